@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace braze {
+
+/// What scheduling and code generation know about a GPU. The defaults describe an H200.
+struct DeviceDescription {
+  std::string name = "NVIDIA H200";
+  int architecture = 90;  ///< 90 for sm_90
+  int multiprocessors = 132;
+  int threadsPerMultiprocessor = 2048;
+  int blocksPerMultiprocessor = 32;
+  int registersPerMultiprocessor = 65536;
+  int sharedBytesPerMultiprocessor = 228 * 1024;
+  int sharedBytesPerBlock = 227 * 1024;  ///< with the opt-in
+  int maxClusterBlocks = 8;              ///< 1 where there are no clusters
+  bool cooperativeLaunch = true;
+  int64_t l2Bytes = int64_t{60} << 20;
+  double bytesPerMicrosecond = 4.8e6;  ///< peak bandwidth of its memory
+  double cyclesPerMicrosecond = 1980;
+
+  bool operator==(const DeviceDescription&) const = default;
+};
+
+inline constexpr int kWarpSize = 32;
+inline constexpr int kMaxThreadsPerBlock = 1024;
+
+}  // namespace braze
