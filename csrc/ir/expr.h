@@ -51,6 +51,7 @@ class Expr {
   [[nodiscard]] size_t hash() const;
 
   friend bool operator==(const Expr& a, const Expr& b);
+  friend Expr operator+(const Expr& a, const Expr& b);
 
  private:
   struct Sum;
@@ -84,7 +85,7 @@ struct Term {
   std::vector<AtomPtr> factors;
 };
 
-[[nodiscard]] Expr operator+(const Expr& a, const Expr& b);
+Expr operator+(const Expr& a, const Expr& b);
 [[nodiscard]] Expr operator-(const Expr& a, const Expr& b);
 [[nodiscard]] Expr operator*(const Expr& a, const Expr& b);
 [[nodiscard]] Expr operator-(const Expr& a);
@@ -119,6 +120,8 @@ void forEachAtom(const Expr& e, const std::function<void(const AtomPtr&)>& visit
 [[nodiscard]] int64_t knownDivisor(const Expr& e);
 
 [[nodiscard]] std::string toString(const Expr& e);
+[[nodiscard]] std::string toString(const Expr& e,
+                                   const std::function<std::string(const AtomPtr&)>& nameOf);
 
 struct ExprHash {
   size_t operator()(const Expr& e) const { return e.hash(); }

@@ -173,6 +173,7 @@ struct Node {
   /// For concrete Fusions.
   [[nodiscard]] std::vector<int64_t> sizes() const;
   [[nodiscard]] int64_t elements() const;
+  [[nodiscard]] int64_t reducedElements() const;
   /// Whether it only rearranges the elements of its one operand.
   [[nodiscard]] bool isView() const;
 
