@@ -2,6 +2,11 @@
 # and to those of the layers that it links, so that including any other fails to build.
 function(braze_add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${name}/*.cpp")
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(NOT sources)
+    set(sources "${PROJECT_BINARY_DIR}/empty_${name}.cpp")
+    file(CONFIGURE OUTPUT "${sources}" CONTENT "")
+  endif()
   set(root "${PROJECT_BINARY_DIR}/layers/${name}")
   file(MAKE_DIRECTORY "${root}")
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${name}" "${root}/${name}" SYMBOLIC)

@@ -1,11 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "codegen/generate.h"
 #include "csrc/ir/fusion.h"
+#include "scheduler/plan.h"
 #include "scheduler/schedule.h"
 
 namespace braze {
@@ -19,28 +24,50 @@ struct CallArguments {
   std::span<void* const> inputs;
   std::span<void* const> outputs;  ///< one for each Output; unread where it overwrites an input
   std::span<const Number> scalars;
-  void* scratch = nullptr;  ///< `Program::scratchBytes()`, aligned to 16, not initialised
+  /// Gives that many bytes, aligned to 16 and not initialised, which stay the call's own until its
+  /// kernels have run. Most calls need none; a second request replaces the first.
+  std::function<void*(int64_t bytes)> allocateScratch;
   RandomState random;
-  void* stream = nullptr;  ///< a CUstream of the Program's device
+  void* stream = nullptr;      ///< a CUstream of the Program's device
+  bool deterministic = false;  ///< run the first choice, whatever tuning has found
 };
 
-/// A concrete Fusion, planned and compiled, with its launches bound ahead.
+/// What `explain` shows of one kernel.
+struct KernelReport {
+  Segment segment;  ///< what it computes, and how
+  GeneratedKernel kernel;
+  std::string ptx;  ///< for the device's architecture; the emulator's is sm_90
+  int registers = 0;
+  int spilledBytes = 0;
+  int64_t bytesMoved = 0;                   ///< of its inputs and outputs, each counted once
+  std::optional<double> microseconds;       ///< if it was timed
+  std::optional<double> floorMicroseconds;  ///< `bytesMoved` at the speed of a large copy
+};
+
+/// A concrete Fusion, planned and compiled, with its launches bound ahead. Copies share all that.
 class Program {
  public:
-  /// Runs a stored tuning winner, or else the cost model's first choice, or else `schedule`.
+  /// Runs `schedule`, or else a stored tuning winner, or else the cost model's first choice.
   Program(Fusion concrete, DeviceIndex device, const Schedule* schedule = nullptr);
-  ~Program();
 
   [[nodiscard]] const Fusion& fusion() const;
-  /// Never changes, whatever tuning finds later.
-  [[nodiscard]] int64_t scratchBytes() const;
+  /// Whether a tuning winner runs.
+  [[nodiscard]] bool isTuned() const;
 
-  /// Launches the kernels. Any number of threads may call it at once.
+  /// Launches the kernels. Any number of threads may call it at once. If it throws anything but
+  /// IndexError or PartialCallError, no input has been written.
   void run(const CallArguments& arguments) const;
 
+  /// The kernels that run now, in order. If `timed`, those on a GPU are timed in the tuning worker.
+  [[nodiscard]] std::vector<KernelReport> explain(bool timed) const;
+
+  class State;
+
  private:
-  struct State;
   std::shared_ptr<State> state_;
 };
+
+/// Starts to load NVRTC in the background, so that the first Program for a GPU waits less.
+void warmUpCompiler();
 
 }  // namespace braze

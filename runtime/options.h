@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace braze {
+
+enum class TuneMode : uint8_t {
+  OnRequest,  ///< stored winners are used, and only `tune` looks for more
+  Auto,       ///< hot Programs are also tuned in the background
+  Off,        ///< the cost model's first choice always runs
+};
+
+struct Options {
+  bool strict = false;                    ///< BRAZE_STRICT: an internal failure is an error
+  TuneMode tune = TuneMode::OnRequest;    ///< BRAZE_TUNE
+  std::vector<std::string> dump;          ///< BRAZE_DUMP
+  std::string cacheFolder;                ///< BRAZE_CACHE_DIR; none if empty
+  int64_t cacheBytes = int64_t{1} << 30;  ///< BRAZE_CACHE_MB
+};
+
+/// Throws Error on a value that has no meaning.
+[[nodiscard]] Options optionsFromEnvironment();
+
+/// Those of the environment when first asked for. They may be changed while no other thread is in
+/// Braze.
+[[nodiscard]] Options& options();
+
+/// Prints `text()` to standard error if BRAZE_DUMP names `topic`: graph, ir, schedule, loops, cuda,
+/// ptx or tuning.
+void dump(std::string_view topic, const std::function<std::string()>& text);
+
+}  // namespace braze

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace braze {
+
+enum class Counter : uint8_t {
+  Launches,   ///< of kernels
+  Compiles,   ///< of kernels that no cache held
+  DiskHits,   ///< kernels that came from the disk cache
+  Fallbacks,  ///< calls of a group that were handed back to PyTorch
+  Programs,   ///< that were planned
+  Tuned,      ///< Programs that were given a tuning winner, new or stored
+};
+
+/// In the order of Counter.
+inline constexpr std::array<std::string_view, 6> kCounterNames = {
+    "launches", "compiles", "disk_hits", "fallbacks", "programs", "tuned"};
+
+/// Counts since the library was loaded.
+extern std::array<std::atomic<int64_t>, kCounterNames.size()> counters;
+
+inline void increment(Counter counter, int64_t by = 1) {
+  counters[static_cast<size_t>(counter)].fetch_add(by, std::memory_order_relaxed);
+}
+
+[[nodiscard]] inline int64_t valueOf(Counter counter) {
+  return counters[static_cast<size_t>(counter)].load(std::memory_order_relaxed);
+}
+
+}  // namespace braze
