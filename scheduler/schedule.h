@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,8 @@ constexpr bool isThread(ParallelType t) {
 }
 constexpr bool isBlock(ParallelType t) { return t >= ParallelType::BlockX; }
 constexpr bool isParallel(ParallelType t) { return t >= ParallelType::ThreadX; }
+
+[[nodiscard]] std::string_view nameOf(ParallelType type);
 
 enum class MemoryType : uint8_t { Local, Shared };
 
@@ -81,6 +84,7 @@ struct ScheduleStep {
 class Schedule {
  public:
   explicit Schedule(Fusion fusion);
+  explicit Schedule(std::shared_ptr<const Fusion> fusion);
 
   /// Makes two axes of one; the inner one has `factor` iterations.
   Schedule& split(TensorRef tensor, int axis, int64_t factor);
@@ -117,11 +121,12 @@ class Schedule {
   /// Names the strategy that made the schedule: lower-case letters and underscores.
   Schedule& setStrategy(std::string name);
 
-  /// Applies a step of another Schedule, so that one made for a symbolic Fusion serves a concrete one.
+  /// Applies a step of another Schedule, so that one made for a symbolic Fusion serves a concrete
+  /// one.
   Schedule& apply(const ScheduleStep& step);
 
   /// The Fusion as it was given.
-  [[nodiscard]] const Fusion& fusion() const { return fusion_; }
+  [[nodiscard]] const Fusion& fusion() const { return *fusion_; }
   [[nodiscard]] const std::vector<ScheduleStep>& steps() const { return steps_; }
   [[nodiscard]] const std::string& strategy() const { return strategy_; }
 
@@ -136,28 +141,31 @@ class Schedule {
   [[nodiscard]] const std::vector<LoopAxis>& axes() const { return axes_; }
   /// Entry i describes tensor `fusion().size() + i`.
   [[nodiscard]] const std::vector<Added>& added() const { return added_; }
+  /// The tensor of the Fusion that an added one stands for.
+  [[nodiscard]] TensorId original(TensorRef tensor) const;
+  [[nodiscard]] bool isOutput(TensorRef tensor) const;
+  [[nodiscard]] bool isPartial(TensorRef tensor) const;
   [[nodiscard]] bool isSpecialized() const { return specialized_; }
-  [[nodiscard]] const std::vector<std::array<int, 2>>& specializedAxes() const {
-    return specializedAxes_;
-  }
+  /// Positions in `axes()`.
+  [[nodiscard]] const std::vector<int>& specializedAxes() const { return specializedAxes_; }
   [[nodiscard]] int residentBlocks() const { return residentBlocks_; }
   [[nodiscard]] bool keepsPacked() const { return keepPacked_; }
 
  private:
   Stage& editable(TensorRef tensor);
-  int position(TensorRef tensor, int axis) const;
+  [[nodiscard]] int position(TensorRef tensor, int axis) const;
   void splitAxis(TensorRef tensor, int axis, int64_t factor, bool inner);
   TensorId addCopy(TensorRef tensor, Added::Role role);
-  void addStage(TensorId tensor, const std::vector<IterDomain>& logical);
+  TensorId addStage(const std::vector<IterDomain>& logical);
   Schedule& record(std::string primitive, std::vector<int64_t> arguments);
 
-  Fusion fusion_;
+  std::shared_ptr<const Fusion> fusion_;
   std::vector<ScheduleStep> steps_;
   std::string strategy_ = "custom";
   std::vector<Stage> stages_;
   std::vector<LoopAxis> axes_;
   std::vector<Added> added_;
-  std::vector<std::array<int, 2>> specializedAxes_;
+  std::vector<int> specializedAxes_;
   bool specialized_ = false;
   bool keepPacked_ = false;
   int residentBlocks_ = 0;

@@ -8,7 +8,9 @@
 
 namespace braze {
 
-constexpr int64_t floorDiv(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
+constexpr int64_t floorDiv(int64_t a, int64_t b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
 constexpr int64_t ceilDiv(int64_t a, int64_t b) { return floorDiv(a + b - 1, b); }
 constexpr int64_t roundUp(int64_t a, int64_t multiple) { return ceilDiv(a, multiple) * multiple; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <numeric>
 #include <type_traits>
 #include <vector>
 
@@ -21,16 +22,40 @@ int count(const Range& range) {
   return static_cast<int>(std::size(range));
 }
 
+/// 0, 1, 2, ..., one for each element.
+template <class Range>
+std::vector<int> positions(const Range& range) {
+  std::vector<int> result(std::size(range));
+  std::iota(result.begin(), result.end(), 0);
+  return result;
+}
+
+template <class Range, class Predicate>
+bool anyOf(const Range& range, Predicate holds) {
+  return std::any_of(std::begin(range), std::end(range), holds);
+}
+
+template <class Range, class Predicate>
+bool allOf(const Range& range, Predicate holds) {
+  return std::all_of(std::begin(range), std::end(range), holds);
+}
+
+/// The position of the first element that equals `value`, or -1.
+template <class Range, class T>
+int positionOf(const Range& range, const T& value) {
+  const auto found = std::find(std::begin(range), std::end(range), value);
+  return found == std::end(range) ? -1 : static_cast<int>(found - std::begin(range));
+}
+
 template <class Range, class T>
 bool contains(const Range& range, const T& value) {
-  return std::find(std::begin(range), std::end(range), value) != std::end(range);
+  return positionOf(range, value) >= 0;
 }
 
 /// The position of `value`, which is appended first if it is missing.
 template <class T>
 int addUnique(std::vector<T>& values, const T& value) {
-  const auto found = std::find(values.begin(), values.end(), value);
-  if (found != values.end()) return static_cast<int>(found - values.begin());
+  if (const int found = positionOf(values, value); found >= 0) return found;
   values.push_back(value);
   return count(values) - 1;
 }
@@ -46,6 +71,12 @@ auto mapped(const Range& range, Function function) {
   result.reserve(std::size(range));
   for (const auto& value : range) result.push_back(function(value));
   return result;
+}
+
+/// The elements at the given positions.
+template <class T>
+std::vector<T> pick(const std::vector<T>& values, const std::vector<int>& chosen) {
+  return mapped(chosen, [&](int position) { return values[position]; });
 }
 
 template <class T, class Predicate>

@@ -18,7 +18,7 @@ enum class Combiner : uint8_t {
   ArgMax,  ///< (value, int64 index); of equal values the lower index wins
   ArgMin,
   Moments,  ///< of x: (mean, sum of squared deviations from it, count), by Welford's method
-  SumExp,   ///< of x: (max, sum of exp(x - max)), where exp(-inf - -inf) counts as 0
+  SumExp,   ///< of x: (max, sum of exp(x - max)); so the sum is NaN if max is infinite
 };
 
 inline constexpr std::array kCombiners = {Combiner::Sum,     Combiner::Product, Combiner::Max,
