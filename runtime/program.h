@@ -1,36 +1,19 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "codegen/generate.h"
 #include "csrc/ir/fusion.h"
+#include "runtime/call_arguments.h"
+#include "runtime/device.h"
 #include "scheduler/plan.h"
 #include "scheduler/schedule.h"
 
 namespace braze {
-
-/// Where kernels run: a CUDA device by its ordinal, or the emulator, on host memory.
-using DeviceIndex = int;
-inline constexpr DeviceIndex kEmulator = -1;
-
-/// Everything that differs between the calls of one Program.
-struct CallArguments {
-  std::span<void* const> inputs;
-  std::span<void* const> outputs;  ///< one for each Output; unread where it overwrites an input
-  std::span<const Number> scalars;
-  /// Gives that many bytes, aligned to 16 and not initialised, which stay the call's own until its
-  /// kernels have run. Most calls need none; a second request replaces the first.
-  std::function<void*(int64_t bytes)> allocateScratch;
-  RandomState random;
-  void* stream = nullptr;      ///< a CUstream of the Program's device
-  bool deterministic = false;  ///< run the first choice, whatever tuning has found
-};
 
 /// What `explain` shows of one kernel.
 struct KernelReport {

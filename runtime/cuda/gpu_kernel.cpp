@@ -1,0 +1,173 @@
+#include "runtime/cuda/gpu_kernel.h"
+
+#include <array>
+#include <atomic>
+
+namespace braze {
+namespace {
+
+constexpr int kSharedBytesWithoutOptIn = 48 * 1024;
+constexpr int kPortableClusterBlocks = 8;
+constexpr int kFirstArchitectureWithDependentLaunch = 90;
+
+/// For calls that are no part of a graph under capture, which CUDA would otherwise take for errors.
+class OutsideCapture {
+ public:
+  explicit OutsideCapture(CUcontext context) : current_(driver(), context) { exchange(); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+  ~OutsideCapture() { exchange(); }
+
+ private:
+  void exchange() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
+
+  CurrentContext current_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+class LaunchConfig {
+ public:
+  LaunchConfig(const LaunchShape& shape, CUstream stream)
+      : config_{.gridDimX = static_cast<unsigned>(shape.blocks),
+                .gridDimY = 1,
+                .gridDimZ = 1,
+                .blockDimX = static_cast<unsigned>(shape.threads),
+                .blockDimY = 1,
+                .blockDimZ = 1,
+                .sharedMemBytes = static_cast<unsigned>(shape.sharedBytes),
+                .hStream = stream} {
+    if (shape.clusterBlocks > 1) {
+      add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
+          static_cast<unsigned>(shape.clusterBlocks), 1, 1};
+    }
+  }
+  LaunchConfig(const LaunchConfig&) = delete;
+  LaunchConfig& operator=(const LaunchConfig&) = delete;
+
+  CUlaunchAttributeValue& add(CUlaunchAttributeID id) {
+    config_.attrs = attributes_.data();
+    CUlaunchAttribute& attribute = attributes_[config_.numAttrs++];
+    attribute.id = id;
+    return attribute.value;
+  }
+
+  [[nodiscard]] const CUlaunchConfig* get() const { return &config_; }
+
+ private:
+  CUlaunchConfig config_;
+  std::array<CUlaunchAttribute, 2> attributes_{};
+};
+
+class GpuKernel final : public Kernel {
+ public:
+  GpuKernel(const KernelCode& code, const std::string& binary, CUcontext context,
+            const DeviceDescription& device)
+      : context_(context),
+        device_(device),
+        waitsForPredecessor_(device.architecture >= kFirstArchitectureWithDependentLaunch &&
+                             code.source.find("griddepcontrol") != std::string::npos) {
+    const OutsideCapture outside(context_);
+    checkCuda(cuda_.cuModuleLoadData(&module_, binary.c_str()), "load a kernel");
+    const CUresult found = cuda_.cuModuleGetFunction(&function_, module_, code.name.c_str());
+    if (found != CUDA_SUCCESS) cuda_.cuModuleUnload(module_);
+    checkCuda(found, "find a kernel in its module");
+  }
+
+  /// The kernel cache keeps pinned kernels, so this one was only launched on the default stream.
+  ~GpuKernel() override {
+    const OutsideCapture outside(context_);
+    if (!launched_ || cuda_.cuStreamSynchronize(nullptr) == CUDA_SUCCESS) {
+      cuda_.cuModuleUnload(module_);
+    }
+  }
+
+  bool prepare(const LaunchShape& shape) const override {
+    const OutsideCapture outside(context_);
+    const int mostSharedBytes =
+        device_.sharedBytesPerBlock - attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    if (shape.blocks > INT32_MAX || shape.sharedBytes > mostSharedBytes ||
+        shape.threads > attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)) {
+      return false;
+    }
+    // Launches of other shapes share the function, so its limits are only ever raised to the top.
+    if (shape.sharedBytes > kSharedBytesWithoutOptIn) {
+      setAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, mostSharedBytes);
+    }
+    if (shape.clusterBlocks > kPortableClusterBlocks) {
+      setAttribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    }
+    if (shape.cooperative) return residentBlocks(shape) >= shape.blocks;
+    return shape.clusterBlocks == 1 || residentBlocks(shape) > 0;
+  }
+
+  bool launch(const LaunchShape& shape, void** arguments, void* stream) const override {
+    // Any stream but the default one may be under capture. Asking would cost each call time.
+    std::atomic<bool>& mark = stream != nullptr ? pinned_ : launched_;
+    if (!mark.load(std::memory_order_relaxed)) mark = true;
+
+    LaunchConfig config(shape, static_cast<CUstream>(stream));
+    if (shape.cooperative) {
+      config.add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+    } else if (waitsForPredecessor_) {
+      config.add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+          .programmaticStreamSerializationAllowed = 1;
+    }
+    const CurrentContext current(cuda_, context_);
+    const CUresult result = cuda_.cuLaunchKernelEx(config.get(), function_, arguments, nullptr);
+    if (shape.cooperative &&
+        (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE || result == CUDA_ERROR_NOT_SUPPORTED)) {
+      return false;
+    }
+    checkCuda(result, "launch a kernel");
+    return true;
+  }
+
+  bool isPinned() const override { return pinned_; }
+  int registers() const override { return attribute(CU_FUNC_ATTRIBUTE_NUM_REGS); }
+  int localBytes() const override { return attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES); }
+
+ private:
+  int attribute(CUfunction_attribute which) const {
+    const CurrentContext current(cuda_, context_);
+    int value = 0;
+    checkCuda(cuda_.cuFuncGetAttribute(&value, which, function_), "describe a kernel");
+    return value;
+  }
+
+  void setAttribute(CUfunction_attribute which, int value) const {
+    checkCuda(cuda_.cuFuncSetAttribute(function_, which, value), "raise a kernel's limits");
+  }
+
+  /// How many blocks of `shape` the whole device holds at once.
+  int64_t residentBlocks(const LaunchShape& shape) const {
+    int fitting = 0;
+    if (shape.clusterBlocks > 1) {
+      const LaunchConfig config(shape, nullptr);
+      const CUresult result = cuda_.cuOccupancyMaxActiveClusters(&fitting, function_, config.get());
+      return result == CUDA_SUCCESS ? int64_t{fitting} * shape.clusterBlocks : 0;
+    }
+    checkCuda(cuda_.cuOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, function_, shape.threads,
+                                                                shape.sharedBytes),
+              "tell a kernel's occupancy");
+    return int64_t{fitting} * device_.multiprocessors;
+  }
+
+  const Driver& cuda_ = driver();
+  CUcontext context_;
+  const DeviceDescription& device_;
+  /// It may start before the kernel in front of it has ended, since its first act is to wait.
+  const bool waitsForPredecessor_;
+  CUmodule module_ = nullptr;
+  CUfunction function_ = nullptr;
+  mutable std::atomic<bool> launched_ = false;
+  mutable std::atomic<bool> pinned_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<const Kernel> loadKernel(const KernelCode& code, const std::string& binary,
+                                         CUcontext context, const DeviceDescription& device) {
+  return std::make_shared<GpuKernel>(code, binary, context, device);
+}
+
+}  // namespace braze

@@ -1,0 +1,120 @@
+#include "runtime/program.h"
+
+#include "csrc/base/check.h"
+#include "csrc/ir/text.h"
+#include "runtime/cuda/nvrtc.h"
+#include "runtime/faults.h"
+#include "runtime/options.h"
+#include "runtime/program_state.h"
+#include "runtime/stats.h"
+
+namespace braze {
+namespace {
+
+void dumpKernels(const Plan& plan, const LoweredPlan& lowered, const DeviceDescription& device) {
+  for (size_t i = 0; i < plan.segments.size(); ++i) {
+    const Schedule& schedule = plan.segments[i].schedule;
+    const LoweredKernel& kernel = lowered.kernels[i];
+    dump("schedule", [&] {
+      const LaunchShape& shape = kernel.shape;
+      return fmt::format("{}: {} blocks of {} threads, {} shared bytes, clusters of {}{}\n{}{}",
+                         kernel.code.name, shape.blocks, shape.threads, shape.sharedBytes,
+                         shape.clusterBlocks, shape.cooperative ? ", cooperative" : "",
+                         toString(schedule.fusion()), toString(schedule));
+    });
+    dump("cuda", [&] { return "\n" + kernel.code.source; });
+    dump("ptx", [&] {
+      return "\n" + compileKernel(kernel.code, device.architecture, BinaryFormat::Ptx).binary;
+    });
+  }
+}
+
+}  // namespace
+
+Program::State::State(Fusion concrete, Device& device, const Schedule* schedule)
+    : fusion_(std::move(concrete)),
+      device_(device),
+      schedule_(schedule != nullptr ? std::optional(*schedule) : std::nullopt) {}
+
+void Program::State::run(const CallArguments& call) {
+  const Variant& variant = current(call.deterministic);
+  if (!variant.launches.run(call)) runInstead(variant, call);
+}
+
+void Program::State::adoptWinner(Plan plan, const LoweredPlan& lowered) {
+  const std::lock_guard lock(mutex_);
+  const Variant& variant = keep(std::move(plan), lowered);
+  if (!variant.launches.fits()) return;
+  winner_ = &variant;
+  increment(Counter::Tuned);
+}
+
+const Program::State::Variant& Program::State::buildFirstChoice() {
+  const std::lock_guard lock(mutex_);
+  if (firstChoice_ == nullptr) {
+    passFaultPoint(FaultPoint::Schedule);
+    const Variant& chosen = lowerAndKeep(schedule_ ? planFromSchedule(fusion_, *schedule_)
+                                                   : choosePlan(fusion_, device_.description()));
+    firstChoice_ = chosen.launches.fits() ? &chosen : &plainForm();
+  }
+  return *firstChoice_;
+}
+
+const Program::State::Variant& Program::State::plainForm() {
+  if (plain_ == nullptr) plain_ = &lowerAndKeep(plainPlan(fusion_, device_.description()));
+  check<InternalError>(plain_->launches.fits(), "the plain form does not fit on the device");
+  return *plain_;
+}
+
+const Program::State::Variant& Program::State::keep(Plan plan, const LoweredPlan& lowered) {
+  dumpKernels(plan, lowered, device_.description());
+  return *variants_.emplace_back(new Variant{std::move(plan), LaunchPlan(lowered, device_)});
+}
+
+const Program::State::Variant& Program::State::lowerAndKeep(Plan plan) {
+  passFaultPoint(FaultPoint::Lower);
+  const LoweredPlan lowered = lowerPlan(plan, device_.description());
+  return keep(std::move(plan), lowered);
+}
+
+void Program::State::runInstead(const Variant& refused, const CallArguments& call) {
+  {
+    const std::lock_guard lock(mutex_);
+    check<InternalError>(&refused != plain_, "the driver refused to launch the plain form");
+    if (winner_ == &refused) winner_ = nullptr;
+    if (firstChoice_ == &refused) firstChoice_ = &plainForm();
+  }
+  run(call);
+}
+
+Program::Program(Fusion concrete, DeviceIndex device, const Schedule* schedule)
+    : state_(std::make_shared<State>(std::move(concrete), Device::at(device), schedule)) {
+  dump("ir", [&] { return "\n" + toString(fusion()); });
+  std::ignore = state_->current(/*deterministic=*/false);
+  increment(Counter::Programs);
+}
+
+const Fusion& Program::fusion() const { return state_->fusion(); }
+
+bool Program::isTuned() const { return state_->isTuned(); }
+
+void Program::run(const CallArguments& arguments) const { state_->run(arguments); }
+
+std::vector<KernelReport> Program::explain(bool /*timed*/) const {
+  const DeviceDescription& device = state_->device().description();
+  std::vector<KernelReport> reports;
+  for (const Segment& segment : state_->current(/*deterministic=*/false).plan.segments) {
+    GeneratedKernel kernel = generateKernel(segment.schedule, device);
+    const KernelCode code{kernel.name, kernel.source};
+    const CompiledKernel cubin = compileKernel(code, device.architecture, BinaryFormat::Cubin);
+    reports.push_back({.segment = segment,
+                       .kernel = std::move(kernel),
+                       .ptx = compileKernel(code, device.architecture, BinaryFormat::Ptx).binary,
+                       .registers = cubin.registers,
+                       .spilledBytes = cubin.spilledBytes,
+                       .bytesMoved = bytesMoved(segment)});
+  }
+  return reports;
+}
+
+}  // namespace braze

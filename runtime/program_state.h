@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "runtime/launch_plan.h"
+#include "runtime/program.h"
+
+namespace braze {
+
+/// The plans of one Program. A plan that has been built stays, since a call may be using it.
+class Program::State : public std::enable_shared_from_this<State> {
+ public:
+  struct Variant {
+    Plan plan;
+    LaunchPlan launches;
+  };
+
+  State(Fusion concrete, Device& device, const Schedule* schedule);
+
+  [[nodiscard]] const Fusion& fusion() const { return fusion_; }
+  [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] bool isTuned() const { return winner_ != nullptr; }
+
+  /// What a call runs now.
+  [[nodiscard]] const Variant& current(bool deterministic) {
+    const Variant* variant = deterministic ? nullptr : winner_.load(std::memory_order_acquire);
+    if (variant == nullptr) variant = firstChoice_.load(std::memory_order_acquire);
+    return variant != nullptr ? *variant : buildFirstChoice();
+  }
+
+  void run(const CallArguments& call);
+
+  /// Runs `plan`, which was lowered to `lowered`, from now on, if the device can hold it.
+  void adoptWinner(Plan plan, const LoweredPlan& lowered);
+
+ private:
+  const Variant& buildFirstChoice();
+  const Variant& plainForm();
+  const Variant& keep(Plan plan, const LoweredPlan& lowered);
+  const Variant& lowerAndKeep(Plan plan);
+  void runInstead(const Variant& refused, const CallArguments& call);
+
+  const Fusion fusion_;
+  Device& device_;
+  const std::optional<Schedule> schedule_;
+  std::atomic<const Variant*> winner_ = nullptr;
+  std::atomic<const Variant*> firstChoice_ = nullptr;  ///< built when it is first needed
+
+  std::mutex mutex_;  ///< for what follows, and for changes to the two above
+  std::vector<std::unique_ptr<Variant>> variants_;
+  const Variant* plain_ = nullptr;
+};
+
+}  // namespace braze
