@@ -5,8 +5,13 @@
 namespace braze {
 
 /// Fixes the arithmetic, so that a value has the same bits under every plan: drops the roundings to
-/// half types that need not be kept, contracts multiplies and adds, and allows cheaper formulas where
-/// the result ends in a half type. Tensors keep their ids. docs/numerics.md has the rule.
+/// half types that need not be kept, contracts multiplies and adds, and allows cheaper formulas
+/// where the result ends in a half type. Tensors keep their ids. docs/numerics.md has the rule.
+/// Settling again, even with further outputs, changes no value.
+[[nodiscard]] Fusion settleArithmetic(const Fusion& fusion);
+
+/// `settleArithmetic`, after which no node reads one that does nothing: a detach, a dropped
+/// rounding, or a cast to the same type. The result can no longer be differentiated.
 [[nodiscard]] Fusion settleRounding(const Fusion& fusion);
 
 }  // namespace braze

@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "csrc/ir/fusion.h"
+#include "csrc/reference/dense.h"
 
 namespace braze::reference {
 
@@ -21,5 +23,10 @@ struct Arguments {
 /// roundings that a kernel has, pass it through `settleRounding` first. Throws Error for an index
 /// that is out of range, before it writes anything.
 void evaluate(const Fusion& fusion, const Arguments& arguments);
+
+/// Likewise on values, giving one for each Output. For sparse inputs see csrc/reference/sparse.h.
+[[nodiscard]] std::vector<Dense> evaluate(const Fusion& fusion, std::span<const Dense> inputs,
+                                          std::span<const Number> scalars = {}, uint64_t seed = 0,
+                                          uint64_t offset = 0);
 
 }  // namespace braze::reference

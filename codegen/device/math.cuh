@@ -1,0 +1,217 @@
+// The functions that the rows of csrc/ir/element_op.cpp call. Masked lanes compute on garbage, so
+// none may trap. The quick forms are within 3e-5 of the exact result, relatively, and keep
+// infinities and NaN; they may flush a result below 2^-126 to zero.
+
+// maximum: the larger value, or NaN if either is NaN
+template <class T>
+__device__ inline T maximum(T a, T b) {
+  return a > b || a != a ? a : b;
+}
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+__device__ inline float maximum(float a, float b) {
+  float result;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
+#endif
+
+// minimum: the smaller value, or NaN if either is NaN
+template <class T>
+__device__ inline T minimum(T a, T b) {
+  return a < b || a != a ? a : b;
+}
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+__device__ inline float minimum(float a, float b) {
+  float result;
+  asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
+#endif
+
+// magnitude: the absolute value
+template <class T>
+__device__ inline T magnitude(T a) {
+  return a < 0 ? T(0 - uint64_t(a)) : a;
+}
+__device__ inline float magnitude(float a) { return fabsf(a); }
+__device__ inline double magnitude(double a) { return fabs(a); }
+
+// complement: every bit inverted
+template <class T>
+__device__ inline T complement(T a) {
+  return T(~a);
+}
+__device__ inline bool complement(bool a) { return !a; }
+
+// shiftedLeft: zero for a count that is negative or too large
+template <class T>
+__device__ inline T shiftedLeft(T a, T count) {
+  return uint64_t(count) < 8 * sizeof(T) ? T(uint64_t(a) << count) : T(0);
+}
+
+// shiftedRight: the sign for a count that is negative or too large
+template <class T>
+__device__ inline T shiftedRight(T a, T count) {
+  return uint64_t(count) < 8 * sizeof(T) ? T(a >> count) : T(a < 0 ? -1 : 0);
+}
+
+// power: for integers, rounded toward zero
+template <class T>
+__device__ inline T power(T a, T exponent) {
+  if (exponent < 0 && a != 1 && a != -1) return 0;
+  uint64_t result = 1;
+  for (uint64_t base = a, left = exponent; left != 0; left /= 2, base *= base) {
+    if (left % 2 == 1) result *= base;
+  }
+  return T(result);
+}
+__device__ inline float power(float a, float exponent) { return powf(a, exponent); }
+__device__ inline double power(double a, double exponent) { return pow(a, exponent); }
+
+// truncatedQuotient: of integers, rounded toward zero; unspecified for a zero divisor
+template <class T>
+__device__ inline T truncatedQuotient(T a, T b) {
+  return b == 0 || b == -1 ? T(0 - uint64_t(a)) : T(a / b);
+}
+
+// truncatedRemainder: with the sign of the dividend
+template <class T>
+__device__ inline T truncatedRemainder(T a, T b) {
+  return b == 0 || b == -1 ? T(0) : T(a % b);
+}
+__device__ inline float truncatedRemainder(float a, float b) { return fmodf(a, b); }
+__device__ inline double truncatedRemainder(double a, double b) { return fmod(a, b); }
+
+// flooredRemainder: with the sign of the divisor
+template <class T>
+__device__ inline T flooredRemainder(T a, T b) {
+  const T rest = truncatedRemainder(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? T(rest + b) : rest;
+}
+
+// flooredQuotient: rounded down; floor(a / b) is one too high where the division rounds up
+template <class T>
+__device__ inline T flooredQuotient(T a, T b) {
+  const T rest = truncatedRemainder(a, b);
+  const T excess = rest != 0 && (rest < 0) != (b < 0) ? 1 : 0;
+  if constexpr (T(0.5) == 0) {
+    return truncatedQuotient(a, b) - excess;
+  } else {
+    if (b == 0) return a / b;
+    const T whole = rint((a - rest) / b - excess);
+    return whole == 0 ? T(copysign(T(0), a / b)) : whole;
+  }
+}
+
+// normalCdf: the standard normal distribution function
+template <class T>
+__device__ inline T normalCdf(T a) {
+  return T(0.5) + T(0.5) * T(erf(a * T(0.70710678118654752440)));
+}
+
+// quickExp2: one special-function instruction
+__device__ inline float quickExp2(float a) {
+#ifdef __CUDA_ARCH__
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+#else
+  return a < -126.0f ? 0.0f : exp2f(a);
+#endif
+}
+
+// quickExp: by way of base 2
+__device__ inline float quickExp(float a) { return quickExp2(a * 1.44269504f); }
+
+// quickExpm1: a short series near zero, where the subtraction would cancel
+__device__ inline float quickExpm1(float a) {
+  return fabsf(a) < 0.0078125f ? a * fmaf(a, 0.5f, 1.0f) : quickExp(a) - 1.0f;
+}
+
+// quickLogNear: log(a), given a - 1; the instruction's error is absolute, so a series serves near 1
+__device__ inline float quickLogNear(float a, float excess) {
+#ifdef __CUDA_ARCH__
+  asm("lg2.approx.f32 %0, %0;" : "+f"(a));
+#else
+  a = log2f(a);
+#endif
+  const float series = excess * fmaf(excess, fmaf(excess, 0.333333333f, -0.5f), 1.0f);
+  return fabsf(excess) < 0.03125f ? series : a * 0.693147181f;
+}
+
+// quickLog: the natural logarithm
+__device__ inline float quickLog(float a) { return quickLogNear(a, a - 1.0f); }
+
+// quickLog1p: log(1 + a)
+__device__ inline float quickLog1p(float a) { return quickLogNear(a + 1.0f, a); }
+
+// quickReciprocal: over the whole range
+__device__ inline float quickReciprocal(float a) {
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.f32 %0, %0;" : "+f"(a));
+  return a;
+#else
+  return 1.0f / a;
+#endif
+}
+
+// quickDivide: a reciprocal and a product, scaled where the reciprocal would leave the range
+__device__ inline float quickDivide(float a, float b) {
+#ifdef __CUDA_ARCH__
+  asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a / b;
+#endif
+}
+
+// quickSqrt: without the correction step
+__device__ inline float quickSqrt(float a) {
+#ifdef __CUDA_ARCH__
+  asm("sqrt.approx.f32 %0, %0;" : "+f"(a));
+  return a;
+#else
+  return sqrtf(a);
+#endif
+}
+
+// quickLogistic2: 1 / (1 + 2^a), whose divisor is never small and so needs no scaling
+__device__ inline float quickLogistic2(float a) {
+  float divisor = 1.0f + quickExp2(a);
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(divisor));
+  return divisor;
+#else
+  return 1.0f / divisor;
+#endif
+}
+
+// quickSigmoid: four instructions
+__device__ inline float quickSigmoid(float a) { return quickLogistic2(a * -1.44269504f); }
+
+// quickTanh: tanh.approx has 11 good bits, too few for float16 and for 1 - tanh^2
+__device__ inline float quickTanh(float a) {
+  return fabsf(a) < 0.0087890625f ? a : fmaf(quickLogistic2(a * 2.88539008f), -2.0f, 1.0f);
+}
+
+// quickNormalTail: the probability beyond t >= 0, from a minimax fit of its logarithm up to t = 6
+__device__ inline float quickNormalTail(float t) {
+  float p = fmaf(t, -1.33330561e-6f, 5.17352296e-5f);
+  p = fmaf(p, t, -8.54946846e-4f);
+  p = fmaf(p, t, 8.22405491e-3f);
+  p = fmaf(p, t, -5.34237305e-2f);
+  p = fmaf(p, t, -4.58926910e-1f);
+  p = fmaf(p, t, -1.15111814f);
+  return quickExp2(fmaf(p, t, -1.0f));
+}
+
+// quickNormalCdf: from the nearer tail
+__device__ inline float quickNormalCdf(float a) {
+  const float tail = quickNormalTail(fabsf(a));
+  return a < 0.0f ? tail : 1.0f - tail;
+}
+
+// quickErf: linear near zero, where the subtraction would cancel
+__device__ inline float quickErf(float a) {
+  const float far = fmaf(quickNormalTail(fabsf(a) * 1.41421356f), -2.0f, 1.0f);
+  return fabsf(a) < 0.0078125f ? a * 1.12837917f : copysignf(far, a);
+}

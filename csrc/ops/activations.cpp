@@ -1,0 +1,98 @@
+#include "csrc/ops/activations.h"
+
+#include <numbers>
+
+#include "csrc/base/check.h"
+#include "csrc/ir/number.h"
+#include "csrc/ops/elementwise.h"
+
+namespace braze {
+namespace {
+
+/// (1 + tanh(u)) / 2 is sigmoid(2u); these are the coefficients of x and x^3 in 2u.
+constexpr double kGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = kGeluLinear * 0.044715;
+
+template <class Function>
+TensorView composed(TensorView x, Function function) {
+  check(isFloating(x.dtype()), "the activation is not defined for {}", nameOf(x.dtype()));
+  return roundTo(function(widen(x)), x.dtype());
+}
+
+TensorView normalCdf(TensorView x) { return apply(ElementOp::NormalCdf, {x}); }
+TensorView geluGate(TensorView x) { return sigmoid(x * (x * x * kGeluCubic + kGeluLinear)); }
+TensorView sixths(TensorView x) { return hardTanh(x + 3.0, 0.0, 6.0) * (1.0 / 6); }
+
+}  // namespace
+
+TensorView gelu(TensorView x) {
+  return composed(x, [](TensorView a) { return a * normalCdf(a); });
+}
+
+TensorView geluTanh(TensorView x) {
+  return composed(x, [](TensorView a) { return a * geluGate(a); });
+}
+
+TensorView silu(TensorView x) {
+  return composed(x, [](TensorView a) { return a * sigmoid(a); });
+}
+
+TensorView mish(TensorView x) {
+  return composed(x, [](TensorView a) { return a * tanh(softplus(a)); });
+}
+
+TensorView leakyRelu(TensorView x, const Operand& slope) {
+  return composed(x, [&](TensorView a) { return ifPositive(a, a, a * slope); });
+}
+
+TensorView elu(TensorView x, const Operand& alpha, const Operand& scale,
+               const Operand& inputScale) {
+  // The unused piece gets a harmless argument, or its overflow would turn the gradient into NaN.
+  return composed(x, [&](TensorView a) {
+    return ifPositive(a, a, expm1(ifPositive(a, 0.0, a) * inputScale) * alpha) * scale;
+  });
+}
+
+TensorView softplus(TensorView x, const Operand& beta, const Operand& threshold) {
+  return composed(x, [&](TensorView a) {
+    const TensorView scaled = a * beta;
+    // From 16 on the pieces agree to float32's precision, so nothing jumps.
+    const bool meets = threshold.literal() && numberAs<double>(*threshold.literal()) >= 16;
+    const auto choose = [&](const Operand& linear, TensorView curved) {
+      return meets ? ifPositive(scaled - threshold, linear, curved)
+                   : where(scaled > threshold, linear, curved);
+    };
+    return choose(a, log1p(exp(choose(0.0, scaled))) / beta);
+  });
+}
+
+TensorView logSigmoid(TensorView x) {
+  return composed(
+      x, [](TensorView a) { return ifPositive(a, 0.0, a) - log1p(exp(ifPositive(a, -a, a))); });
+}
+
+TensorView hardTanh(TensorView x, const Operand& low, const Operand& high) {
+  const DataType dtype = x.dtype();
+  const TensorView raised = applyAs(dtype, ElementOp::AtLeast, {low, x});
+  return applyAs(dtype, ElementOp::AtMost, {high, raised});
+}
+
+TensorView hardSigmoid(TensorView x) { return composed(x, sixths); }
+
+TensorView hardSwish(TensorView x) {
+  return composed(x, [](TensorView a) { return a * sixths(a); });
+}
+
+TensorView geluSlope(TensorView x) {
+  const TensorView a = widen(x);
+  const TensorView bell = exp2(a * a * (-0.5 * std::numbers::log2e));
+  return a * (std::numbers::inv_sqrtpi / std::numbers::sqrt2) * bell + normalCdf(a);
+}
+
+TensorView geluTanhSlope(TensorView x) {
+  const TensorView a = widen(x);
+  const TensorView gate = geluGate(a);
+  return a * (a * a * (3 * kGeluCubic) + kGeluLinear) * (gate - gate * gate) + gate;
+}
+
+}  // namespace braze
