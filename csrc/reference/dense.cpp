@@ -25,7 +25,7 @@ const Number& Dense::at(std::span<const int64_t> index) const {
   return values.at(position);
 }
 
-void advance(Index& index, std::span<const int64_t> sizes) {
+void nextIndex(Index& index, std::span<const int64_t> sizes) {
   for (int axis = count(index) - 1; axis >= 0 && ++index[axis] == sizes[axis]; --axis) {
     index[axis] = 0;
   }
@@ -37,7 +37,7 @@ Dense load(const void* first, const TensorLayout& layout) {
   for (Number& value : tensor.values) {
     value =
         loadElement(static_cast<const std::byte*>(first) + byteOffset(index, layout), layout.dtype);
-    advance(index, layout.sizes);
+    nextIndex(index, layout.sizes);
   }
   return tensor;
 }
@@ -46,7 +46,7 @@ void store(const Dense& tensor, void* first, const TensorLayout& layout) {
   Index index(layout.sizes.size());
   for (const Number& value : tensor.values) {
     storeElement(static_cast<std::byte*>(first) + byteOffset(index, layout), layout.dtype, value);
-    advance(index, layout.sizes);
+    nextIndex(index, layout.sizes);
   }
 }
 

@@ -20,7 +20,7 @@ struct Dense {
 };
 
 /// Steps to the next index in row-major order, and from the last back to the first.
-void advance(Index& index, std::span<const int64_t> sizes);
+void nextIndex(Index& index, std::span<const int64_t> sizes);
 
 [[nodiscard]] Dense load(const void* first, const TensorLayout& layout);
 void store(const Dense& tensor, void* first, const TensorLayout& layout);

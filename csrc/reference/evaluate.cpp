@@ -112,7 +112,7 @@ class Evaluator {
         --previous[scan.axis];
         value = join(scan.combiner, running.at(previous), value, operandType());
       }
-      advance(index, running.sizes);
+      nextIndex(index, running.sizes);
     }
     return tabulate([&](const Index& where) { return running.at(where); });
   }
@@ -129,7 +129,7 @@ class Evaluator {
     Index index(result.sizes.size());
     for (Number& value : result.values) {
       value = convert(element(index), node().dtype);
-      advance(index, result.sizes);
+      nextIndex(index, result.sizes);
     }
     return result;
   }
@@ -159,7 +159,7 @@ class Evaluator {
         if (domain.type != IterType::Reduction) row = row * domain.extent.value() + index[axis];
       }
       rows[row].push_back(value);
-      advance(index, tensors_[source].sizes);
+      nextIndex(index, tensors_[source].sizes);
     }
     return rows;
   }
