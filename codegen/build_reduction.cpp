@@ -1,0 +1,137 @@
+#include "codegen/build_reduction.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "csrc/base/check.h"
+#include "csrc/base/containers.h"
+
+namespace braze {
+namespace {
+
+using Kind = Value::Kind;
+using Tuple = std::vector<ValueId>;
+
+class ReductionBuilder {
+ public:
+  ReductionBuilder(ValueGraph& graph, const op::Reduce& reduce, DataType dtype)
+      : graph_(graph),
+        combiner_(reduce.combiner),
+        approximate_(reduce.approximate),
+        dtype_(dtype) {}
+
+  Tuple join(Combiner combiner, Tuple tuple, const std::vector<int>& loops,
+             const Predicate& predicate) {
+    if (loops.empty() && predicate.empty()) return tuple;
+    Tuple results = {graph_.add({.kind = Kind::Reduce,
+                                 .dtype = dtype_,
+                                 .operands = std::move(tuple),
+                                 .combiner = combiner,
+                                 .predicate = predicate,
+                                 .bound = loops})};
+    for (int i = 1; i < infoOf(combiner).results; ++i) {
+      results.push_back(
+          graph_.add({Kind::Component, resultType(combiner, i, dtype_), {results[0]}, {}, i}));
+    }
+    return results;
+  }
+
+  /// Moments and SumExp cost a division or an exponential to join, so values that are at hand
+  /// together are reduced in two plain passes. `elements` is given if these are all the values.
+  Tuple twoPasses(ValueId x, const std::vector<int>& loops, const Predicate& predicate,
+                  const std::optional<Expr>& elements) {
+    const auto over = [&](Combiner combiner, ValueId value) {
+      return join(combiner, {value}, loops, predicate)[0];
+    };
+    const ValueId zero = graph_.literal(0.0, dtype_);
+    if (combiner_ == Combiner::SumExp) {
+      const ValueId max = over(Combiner::Max, x);
+      // A part that is all -inf must add 0 to the sum, and not NaN.
+      const ValueId lowest = graph_.literal(identityOf(Combiner::Max, dtype_)[0], dtype_);
+      const ValueId shift =
+          elements ? max
+                   : apply(ElementOp::Where, {apply(ElementOp::Equal, {max, lowest}), zero, max});
+      const ValueId difference = graph_.apply(ElementOp::Sub, {x, shift});
+      return {max, over(Combiner::Sum, apply(ElementOp::Exp, {difference}))};
+    }
+    const ValueId one = graph_.literal(1.0, dtype_);
+    const ValueId n = elements ? graph_.convert(graph_.add({.kind = Kind::Position,
+                                                            .dtype = DataType::Int64,
+                                                            .index = *elements}),
+                                                dtype_)
+                               : over(Combiner::Sum, one);
+    const ValueId divisor = elements ? n : apply(ElementOp::Maximum, {n, one});
+    const ValueId mean = apply(ElementOp::Div, {over(Combiner::Sum, x), divisor});
+    const ValueId deviation = graph_.apply(ElementOp::Sub, {x, mean});
+    return {mean, over(Combiner::Sum, graph_.apply(ElementOp::Mul, {deviation, deviation})), n};
+  }
+
+  /// The online sum is finite for an infinite maximum, where two passes give NaN.
+  Tuple finish(Tuple tuple) {
+    if (combiner_ != Combiner::SumExp) return tuple;
+    const ValueId zeroOrNan = graph_.apply(ElementOp::Sub, {tuple[0], tuple[0]});
+    return {tuple[0], graph_.apply(ElementOp::Add, {tuple[1], zeroOrNan})};
+  }
+
+ private:
+  ValueId apply(ElementOp op, Tuple operands) {
+    return graph_.apply(op, std::move(operands), approximate_);
+  }
+
+  ValueGraph& graph_;
+  Combiner combiner_;
+  bool approximate_;
+  DataType dtype_;
+};
+
+}  // namespace
+
+std::vector<ValueId> buildReduction(ValueGraph& graph, const Loops& loops, const op::Reduce& reduce,
+                                    ReductionNest nest, std::vector<ValueId> operands) {
+  ReductionBuilder builder(graph, reduce, computeType(graph[operands[0]].dtype));
+  const auto inTile = [&](int loop) { return isRegisterTile(loops[loop].type); };
+  const auto inBlock = [&](int loop) { return inTile(loop) || isThread(loops[loop].type); };
+  Tuple tuple = std::move(operands);
+  if (count(tuple) < infoOf(reduce.combiner).results) {
+    std::vector<int>& first = nest.levels[0];
+    if (nest.levels.size() == 1 && allOf(first, inBlock)) {
+      return builder.twoPasses(tuple[0], first, nest.predicate, nest.elements);
+    }
+    tuple = builder.twoPasses(tuple[0], filtered(first, inTile), std::exchange(nest.predicate, {}),
+                              std::nullopt);
+    std::erase_if(first, inTile);
+  }
+  for (const std::vector<int>& level : nest.levels) {
+    tuple =
+        builder.join(reduce.combiner, std::move(tuple), level, std::exchange(nest.predicate, {}));
+  }
+  return builder.finish(std::move(tuple));
+}
+
+ValueId buildScan(ValueGraph& graph, const Loops& loops, Combiner combiner, ValueId operand,
+                  const Expr& position, LoopSet others) {
+  const Expr linear = unmarked(position);
+  std::vector<int> order = loops.select(linear.loops(), [](ParallelType) { return true; });
+  const auto stride = [&](int loop) { return strideAlong(linear, loop).value_or(0); };
+  std::sort(order.begin(), order.end(), [&](int a, int b) { return stride(a) > stride(b); });
+
+  std::span<const int> rest = order;
+  for (const ParallelType type : {ParallelType::Serial, ParallelType::ThreadX}) {
+    if (!rest.empty() && loops[rest[0]].type == type) rest = rest.subspan(1);
+  }
+  const bool inOrder = allOf(rest, [&](int loop) { return isRegisterTile(loops[loop].type); }) &&
+                       loops.position(order) == linear && (linear.loops() & others) == 0;
+  check<ScheduleError>(inOrder,
+                       "a scanned axis must be split into a serial loop, ThreadX and a "
+                       "register tile, in that order");
+  if (order.empty()) return operand;
+  return graph.add({.kind = Kind::Scan,
+                    .dtype = computeType(graph[operand].dtype),
+                    .operands = {operand},
+                    .combiner = combiner,
+                    .predicate = guardsOf(position),
+                    .bound = std::move(order)});
+}
+
+}  // namespace braze

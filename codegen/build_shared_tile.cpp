@@ -1,0 +1,159 @@
+#include "codegen/build_shared_tile.h"
+
+#include <utility>
+
+#include "codegen/tile_axes.h"
+#include "csrc/base/arithmetic.h"
+#include "csrc/base/check.h"
+#include "csrc/base/containers.h"
+
+namespace braze {
+namespace {
+
+bool selectsTile(ParallelType type) { return isSerial(type) || isAcrossBlocks(type); }
+bool variesInBlock(ParallelType type) { return !selectsTile(type); }
+
+/// A mark hides how its index splits into tile and place. Without it, a hole reads a harmless part
+/// of a tile whose own loads are guarded.
+Expr withoutTileMarks(const Loops& loops, const Expr& e) {
+  return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
+    if (atom.kind != Atom::Kind::Within || loops.select(atom.loops, selectsTile).empty())
+      return std::nullopt;
+    return withoutTileMarks(loops, atom.left);
+  });
+}
+
+class SharedTile {
+ public:
+  SharedTile(ValueGraph& graph, Loops& loops, const Schedule& schedule, const SymbolicSizes& sizes,
+             TensorId tensor, const std::function<ValueId(const Index&)>& valueAt)
+      : graph_(graph),
+        loops_(loops),
+        tensor_(tensor),
+        stage_(schedule.stage(tensor)),
+        axes_(tileAxes(schedule, stage_)),
+        logical_(
+            filtered(stage_.logical, [&](int axis) { return !schedule.axes()[axis].reduced; })),
+        shape_(pick(sizes.extents, axes_.stored)),
+        dtype_(sizes.fusion[schedule.original(tensor)].dtype),
+        valueAt_(valueAt) {
+    for (const int axis : axes_.filling) {
+      check<ScheduleError>(!isAcrossBlocks(schedule.axes()[axis].parallel),
+                           "T{} is in shared memory, so one block must fill its tile", tensor);
+    }
+  }
+
+  ValueId read(const Index& index) {
+    AxisValues known;
+    for (int i = 0; i < count(index); ++i) known[logical_[i]] = withoutTileMarks(loops_, index[i]);
+    const Index tile = loops_.coordinatesOf(known, axes_.selecting);
+    check<ScheduleError>(loops_.select(loopsOf(tile), variesInBlock).empty(),
+                         "the threads of one block need different tiles of T{}", tensor_);
+    const int buffer = bufferFor(tile);
+    Value read{.kind = Value::Kind::Read, .dtype = dtype_, .which = buffer};
+    Expr step = 0;
+    if (stage_.buffers == 1) {
+      read.after = {fill(buffer, tile, 0, {}, false)};
+    } else {
+      const std::vector<int> serial = loops_.select(loopsOf(tile), isSerial);
+      check<ScheduleError>(serial.size() == 1,
+                           "a circular buffer needs the tiles of T{} to follow one serial loop",
+                           tensor_);
+      step = loops_[serial[0]].variable;
+      read.after = fillAhead(buffer, tile, serial[0]);
+    }
+    read.index = offset(step, loops_.coordinatesOf(known, axes_.stored));
+    read.predicate = guardsOf(read.index);
+    return graph_.add(std::move(read));
+  }
+
+ private:
+  /// Different tiles of one tensor may be needed at once, so each has a buffer.
+  int bufferFor(const Index& tile) {
+    const auto [entry, isNew] =
+        graph_.tileBuffers.try_emplace({tensor_, tile}, count(graph_.buffers));
+    if (isNew) {
+      graph_.buffers.push_back({.space = Buffer::Space::Shared,
+                                .name = fmt::format("tile{}", graph_.tileBuffers.size() - 1),
+                                .type = storageTypeName(dtype_),
+                                .elementBytes = sizeOf(dtype_),
+                                .elements = product(valuesOf(shape_)) * stage_.buffers});
+    }
+    return entry->second;
+  }
+
+  Expr offset(const Expr& step, Index place) const {
+    Shape shape = shape_;
+    place.insert(place.begin(), mod(step, stage_.buffers));
+    shape.insert(shape.begin(), stage_.buffers);
+    return linearize(place, shape);
+  }
+
+  std::vector<ValueId> fillAhead(int buffer, const Index& tile, int loop) {
+    const auto tileAt = [&](const Expr& step) {
+      return mapped(tile, [&](const Expr& e) { return substituteLoop(e, loop, step); });
+    };
+    const int lead = stage_.buffers - 1;
+    std::vector<int> prologue;
+    if (lead > 1) prologue = {loops_.sequential(ParallelType::Serial, lead, loopsOf(tile))};
+    const Expr first = loops_.position(prologue);
+    const Expr next = loops_[loop].variable + lead;
+    return {fill(buffer, tileAt(first), first, prologue, false),
+            fill(buffer, tileAt(next), next, {}, true)};
+  }
+
+  ValueId fill(int buffer, const Index& tile, const Expr& step, const std::vector<int>& around,
+               bool ahead) {
+    AxisValues given;
+    for (int i = 0; i < count(tile); ++i) given[axes_.selecting[i]] = tile[i];
+    Nest nest = loops_.bind(axes_.filling, loopsOf(tile) | step.loops(), std::move(given));
+    // The whole tile is written, holes too, so only the guards that keep it in its buffer apply.
+    const Index index = loops_.indexOf(nest, logical_);
+    Nest storing = loops_.bind(axes_.filling, loopsOf(tile) | step.loops());
+    Index place = loops_.indexOf(storing, axes_.stored);
+    for (int i = 0; i < count(place); ++i) {
+      if (const auto guard = guardFor(place[i], shape_[i])) addUnique(storing.predicate, *guard);
+    }
+    storing.loops.insert(storing.loops.begin(), around.begin(), around.end());
+    Value write = makeWrite(loops_, storing, loops_.parallel(isThread), valueAt_(index));
+    write.dtype = dtype_;
+    write.which = buffer;
+    write.index = offset(step, std::move(place));
+    write.ahead = ahead;
+    return graph_.add(std::move(write));
+  }
+
+  ValueGraph& graph_;
+  Loops& loops_;
+  TensorId tensor_;
+  const Stage& stage_;
+  TileAxes axes_;
+  std::vector<int> logical_;
+  Shape shape_;
+  DataType dtype_;
+  const std::function<ValueId(const Index&)>& valueAt_;
+};
+
+}  // namespace
+
+ValueId buildSharedRead(ValueGraph& graph, Loops& loops, const Schedule& schedule,
+                        const SymbolicSizes& sizes, TensorId tensor, const Index& index,
+                        const std::function<ValueId(const Index&)>& valueAt) {
+  return SharedTile(graph, loops, schedule, sizes, tensor, valueAt).read(index);
+}
+
+Value makeWrite(const Loops& loops, const Nest& nest, const std::vector<int>& parallel,
+                ValueId value) {
+  Value write{.kind = Value::Kind::Write,
+              .operands = {value},
+              .predicate = nest.predicate,
+              .bound = nest.loops};
+  for (const int loop : parallel) {
+    if (contains(nest.loops, loop)) continue;
+    write.predicate.push_back({loops[loop].variable, 1});
+    write.bound.push_back(loop);
+  }
+  return write;
+}
+
+}  // namespace braze

@@ -1,0 +1,148 @@
+#include "codegen/collectives.h"
+
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "csrc/base/arithmetic.h"
+#include "csrc/base/check.h"
+#include "csrc/base/containers.h"
+#include "scheduler/device_description.h"
+
+namespace braze {
+namespace {
+
+/// The threads that reduce together: `size` of them, `stride` apart. See device/reduce.cuh.
+struct Team {
+  int64_t stride = 1;
+  int64_t size = 1;
+  int64_t threads = 1;
+
+  Team(const Value& value, const Loops& loops) {
+    const std::vector<int> all = loops.parallel(isThread);
+    bool passed = false;
+    for (auto loop = all.rbegin(); loop != all.rend(); ++loop) {
+      const int64_t extent = loops[*loop].extent.value();
+      threads *= extent;
+      if (contains(value.bound, *loop)) {
+        check<ScheduleError>(!passed,
+                             "a reduction across ThreadX and ThreadZ must include ThreadY");
+        size *= extent;
+      } else if (size == 1) {
+        stride *= extent;
+      } else {
+        passed = true;
+      }
+    }
+  }
+
+  /// How many of them are in one warp, in a pattern that shuffles can reach.
+  [[nodiscard]] int64_t lanes() const {
+    const bool regular = threads % kWarpSize == 0 && kWarpSize % stride == 0;
+    return regular ? std::gcd(size, kWarpSize / stride) : 1;
+  }
+  [[nodiscard]] int64_t columns() const { return threads / size; }
+  [[nodiscard]] std::string type() const {
+    return fmt::format("Team<{}, {}, {}, {}>", stride, size, lanes(), threads);
+  }
+};
+
+int stateBytes(const Value& value) {
+  const int bytes = sizeOf(value.dtype);
+  return infoOf(value.combiner).operands == 2 ? 2 * sizeOf(DataType::Int64)
+                                              : bytes * infoOf(value.combiner).results;
+}
+
+Statement exchange(const std::string& call, const Accumulator& accumulator, int64_t copies,
+                   SharedUse::Kind kind, Kernel& kernel) {
+  const int buffer = count(kernel.buffers);
+  kernel.buffers.push_back({.space = Buffer::Space::Shared,
+                            .name = fmt::format("{}_shared{}", accumulator.name, buffer),
+                            .type = accumulator.type(),
+                            .elementBytes = stateBytes(*accumulator.value),
+                            .elements = copies * accumulator.states});
+  return {Call{fmt::format("{}, {})", call, kernel.buffers[buffer].name)}, {kind, buffer}};
+}
+
+void reduceInBlock(const Accumulator& accumulator, const Team& team, Kernel& kernel, Block& block) {
+  if (team.lanes() > 1)
+    block.push_back({Call{fmt::format("warpReduce<{}>({})", team.type(), accumulator.name)}});
+  if (team.size == team.lanes()) return;
+  block.push_back(exchange(fmt::format("blockReduce<{}>({}", team.type(), accumulator.name),
+                           accumulator, team.threads / team.lanes(), SharedUse::Kind::Exchange,
+                           kernel));
+}
+
+}  // namespace
+
+std::string Accumulator::type() const {
+  return fmt::format("{}<{}>", infoOf(value->combiner).deviceType, registerTypeName(value->dtype));
+}
+
+Block Accumulator::declare() const {
+  return {{Declare{type(), name, {states}}}, {Call{fmt::format("startReduce({})", name)}}};
+}
+
+Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool repeats,
+                          const Loops& loops, Kernel& kernel) {
+  Block before;
+  Block after;
+  for (const Accumulator& accumulator : accumulators) {
+    const Value& value = *accumulator.value;
+    const Team team(value, loops);
+    reduceInBlock(accumulator, team, kernel, before);
+
+    const Loop& cluster = loops[ParallelType::Cluster];
+    if (contains(value.bound, static_cast<int>(ParallelType::Cluster))) {
+      const int64_t blocks = cluster.extent.value();
+      before.push_back(exchange(fmt::format("clusterReduce<{}, {}>({}, {}", team.type(), blocks,
+                                            accumulator.name, cluster.name),
+                                accumulator, blocks * team.columns(),
+                                SharedUse::Kind::ClusterExchange, kernel));
+    }
+
+    const auto isMember = [&](int loop) {
+      return isBlock(loops[loop].type) && contains(value.bound, loop);
+    };
+    const std::vector<int> members = filtered(loops.parallel(isAcrossBlocks), isMember);
+    if (members.empty()) continue;
+    check<ScheduleError>(cluster.extent == 1,
+                         "a kernel cannot have both clusters and a grid reduction");
+    const std::vector<int> groups = filtered(loops.parallel(isAcrossBlocks), std::not_fn(isMember));
+    const int64_t states = team.columns() * accumulator.states;
+    const Expr memberCount = loops.iterations(members);
+    // The workspace holds the partials of all grid reductions, each rounded up to stay aligned.
+    const Expr blocks = loops[Loops::kBlockIndex].extent;
+    const Code partials(
+        fmt::format("({}*)(workspace + {{0}}) + {{1}}", accumulator.type()),
+        {blocks * kernel.workspaceBytesPerBlock, loops.position(groups) * memberCount * states});
+    kernel.workspaceBytesPerBlock += roundUp(states * stateBytes(value), kMaxAlignment);
+    kernel.cooperative = true;
+    const auto call = [&](const char* helper, const Expr& last) {
+      return Call{
+          Code(fmt::format("{}<{}>({}, {{0}}, {{1}})", helper, team.type(), accumulator.name),
+               {partials, last})};
+    };
+    before.push_back({call("publishPartials", loops.position(members))});
+    after.push_back({call("gatherPartials", memberCount)});
+    reduceInBlock(accumulator, team, kernel, after);
+  }
+  if (after.empty()) return before;
+  before.push_back({Barrier::Grid});
+  append(before, after);
+  if (repeats) before.push_back({Barrier::Grid});
+  return before;
+}
+
+Statement scanAcrossThreads(const Accumulator& total, const std::string& carry, const Loops& loops,
+                            Kernel& kernel) {
+  const Team team(*total.value, loops);
+  check<ScheduleError>(team.size == 1 || team.lanes() == std::min<int64_t>(team.size, kWarpSize),
+                       "a scan runs across whole warps, or across a power of two of their lanes");
+  const std::string arguments = fmt::format("<{}>({}, {}", team.type(), total.name, carry);
+  if (team.size == team.lanes()) return {Call{"warpScan" + arguments + ")"}};
+  return exchange("blockScan" + arguments, total, team.threads / kWarpSize,
+                  SharedUse::Kind::Exchange, kernel);
+}
+
+}  // namespace braze

@@ -1,0 +1,134 @@
+// The states of reductions. Each has an identity, joins another state into itself, and says whether
+// the order of the two changes the bits of the result.
+
+// highestValue: infinity, or the largest integer.
+template <class T>
+__device__ __forceinline__ T highestValue() {
+  if constexpr (T(0.5) != T(0)) {
+    return T(__uint_as_float(0x7f800000u));
+  } else {
+    return T(-1) > T(0) ? T(-1) : T((1ull << (8 * sizeof(T) - 1)) - 1);
+  }
+}
+
+// lowestValue: minus infinity, or the smallest integer.
+template <class T>
+__device__ __forceinline__ T lowestValue() {
+  if constexpr (T(-1) > T(0)) {
+    return T(0);
+  } else {
+    return -highestValue<T>() - T(1);
+  }
+}
+
+// Sum: adds.
+template <class T>
+struct Sum {
+  T first;
+  static constexpr bool kOrdered = false;
+  static __device__ __forceinline__ Sum identity() { return {T(0)}; }
+  __device__ __forceinline__ void join(Sum other) { first += other.first; }
+};
+
+// Product: multiplies.
+template <class T>
+struct Product {
+  T first;
+  static constexpr bool kOrdered = false;
+  static __device__ __forceinline__ Product identity() { return {T(1)}; }
+  __device__ __forceinline__ void join(Product other) { first *= other.first; }
+};
+
+// Max: the largest, or NaN.
+template <class T>
+struct Max {
+  T first;
+  static constexpr bool kOrdered = sizeof(T) == 8;
+  static __device__ __forceinline__ Max identity() { return {lowestValue<T>()}; }
+  __device__ __forceinline__ void join(Max other) { first = maximum(first, other.first); }
+};
+
+// Min: the smallest, or NaN.
+template <class T>
+struct Min {
+  T first;
+  static constexpr bool kOrdered = sizeof(T) == 8;
+  static __device__ __forceinline__ Min identity() { return {highestValue<T>()}; }
+  __device__ __forceinline__ void join(Min other) { first = minimum(first, other.first); }
+};
+
+// ArgExtreme: an extreme and its index. NaN wins, and of equals the lower index.
+template <class T, bool Largest>
+struct ArgExtreme {
+  T first;
+  int64_t second;
+  static constexpr bool kOrdered = false;
+  static __device__ __forceinline__ ArgExtreme identity() {
+    return {Largest ? lowestValue<T>() : highestValue<T>(), highestValue<int64_t>()};
+  }
+  __device__ __forceinline__ void join(ArgExtreme other) {
+    const bool nan = first != first, otherNan = other.first != other.first;
+    const bool beats = (Largest ? other.first > first : other.first < first) | (otherNan & !nan);
+    const bool ties = (other.first == first) | (otherNan & nan);
+    if (beats | (ties & (other.second < second))) *this = other;
+  }
+};
+
+// ArgMax: see ArgExtreme.
+template <class T>
+using ArgMax = ArgExtreme<T, true>;
+
+// ArgMin: see ArgExtreme.
+template <class T>
+using ArgMin = ArgExtreme<T, false>;
+
+// shareOf: part / whole of two counts, and 0 for no elements.
+__device__ __forceinline__ double shareOf(double part, double whole) { return whole == 0 ? 0 : part / whole; }
+__device__ __forceinline__ float shareOf(float part, float whole) {
+#ifdef __CUDA_ARCH__
+  float inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(whole));
+#else
+  const float inverse = 1 / whole;
+#endif
+  return part == whole ? 1.0f : part * inverse;
+}
+
+// Moments: mean, sum of squared deviations and count, joined by Chan's formula.
+template <class T>
+struct Moments {
+  T first, second, third;
+  static constexpr bool kOrdered = true;
+  static __device__ __forceinline__ Moments identity() { return {0, 0, 0}; }
+  __device__ __forceinline__ void join(Moments other) {
+    const T delta = other.first - first, shift = delta * shareOf(other.third, third + other.third);
+    first += shift;
+    second += other.second + shift * third * delta;
+    third += other.third;
+  }
+};
+
+// decay: exp(x) for x <= 0, to within the rounding of the sum that it scales.
+__device__ __forceinline__ double decay(double x) { return exp(x); }
+__device__ __forceinline__ float decay(float x) {
+#ifdef __CUDA_ARCH__
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+  return x;
+#else
+  return expf(x);
+#endif
+}
+
+// SumExp: the maximum, and the sum of exp(x - maximum).
+template <class T>
+struct SumExp {
+  T first, second;
+  static constexpr bool kOrdered = true;
+  static __device__ __forceinline__ SumExp identity() { return {lowestValue<T>(), 0}; }
+  __device__ __forceinline__ void join(SumExp other) {
+    const bool rises = other.first > first;
+    const T scale = first == other.first ? T(1) : decay(rises ? first - other.first : other.first - first);
+    second = (rises ? second : other.second) * scale + (rises ? other.second : second);
+    first = maximum(first, other.first);
+  }
+};

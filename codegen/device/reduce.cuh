@@ -1,0 +1,176 @@
+// Reductions and scans across threads. Each works on an array of states, one for each result that a
+// thread holds, and leaves the same bits in every thread that took part.
+
+// Team: Size threads, Stride apart, that reduce together; Lanes neighbours share a warp.
+template <int Stride, int Size, int Lanes, int Threads>
+struct Team {
+  static constexpr int kStride = Stride, kSize = Size, kLanes = Lanes, kThreads = Threads;
+  static constexpr int kWarps = Size / Lanes, kTeams = Threads / Size;
+  static __device__ __forceinline__ int member() { return threadIdx.x / Stride % Size; }
+  static __device__ __forceinline__ int number() {
+    return kTeams == 1 ? 0 : threadIdx.x % Stride + threadIdx.x / (Stride * Size) * Stride;
+  }
+};
+
+// startReduce: sets all states to the identity.
+template <class State, int N>
+__device__ __forceinline__ void startReduce(State (&states)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) states[i] = State::identity();
+}
+
+// shuffleXor: the state that another lane of the warp holds.
+template <class State>
+__device__ __forceinline__ State shuffleXor(State state, int distance) {
+  union {
+    uint32_t words[(sizeof(State) + 3) / 4];
+    State state;
+  } bits = {};
+  bits.state = state;
+#pragma unroll
+  for (uint32_t& word : bits.words) {
+    word = __shfl_xor_sync(~0u, word, distance);
+  }
+  return bits.state;
+}
+
+// warpReduce: across the members of a team that share a warp.
+template <class T, int Lanes = T::kLanes, class State, int N>
+__device__ __forceinline__ void warpReduce(State (&states)[N]) {
+#pragma unroll
+  for (int distance = T::kStride; distance < T::kStride * Lanes; distance *= 2) {
+    const bool swaps = State::kOrdered && (threadIdx.x & distance) != 0;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const State mine = states[i], other = shuffleXor(mine, distance);
+      states[i] = swaps ? other : mine;
+      states[i].join(swaps ? mine : other);
+    }
+  }
+}
+
+// blockReduce: across the warps of a team, after warpReduce.
+template <class T, class State, int N>
+__device__ __forceinline__ void blockReduce(State (&states)[N], State* shared) {
+  constexpr int kItems = N * T::kTeams;
+  constexpr int kReaders = T::kWarps <= 4 ? 1 : T::kWarps % T::kLanes == 0 ? T::kLanes : T::kWarps & -T::kWarps;
+  constexpr int kSharing = kReaders < T::kLanes ? kReaders : T::kLanes;
+  const int member = T::member();
+  State* const mine = shared + T::number();
+  if (member % T::kLanes == 0) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) mine[member / T::kLanes * kItems + i * T::kTeams] = states[i];
+  }
+  __syncthreads();
+  if constexpr (N * T::kWarps / kSharing <= 8) {
+    // Few states: every warp joins them all, and needs no second barrier.
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const State* const first = mine + member % kSharing * kItems + i * T::kTeams;
+      states[i] = *first;
+#pragma unroll
+      for (int warp = kSharing; warp < T::kWarps; warp += kSharing) states[i].join(first[warp * kItems]);
+    }
+    warpReduce<T, kSharing>(states);
+  } else {
+    for (int item = threadIdx.x; item < kItems; item += T::kThreads) {
+      State state = shared[item];
+#pragma unroll
+      for (int warp = 1; warp < T::kWarps; ++warp) state.join(shared[warp * kItems + item]);
+      shared[item] = state;
+    }
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < N; ++i) states[i] = mine[i * T::kTeams];
+  }
+}
+
+// clusterReduce: across the blocks of a cluster, each of which sends its states to all.
+template <class T, int Blocks, class State, int N>
+__device__ __forceinline__ void clusterReduce(State (&states)[N], int rank, State* shared) {
+  constexpr int kItems = N * T::kTeams;
+  State* const mine = shared + T::number();
+  waitForCluster();
+  for (int block = T::member(); block < Blocks; block += T::kSize) {
+    State* const theirs = inBlock(mine + rank * kItems, block);
+#pragma unroll
+    for (int i = 0; i < N; ++i) theirs[i * T::kTeams] = states[i];
+  }
+  syncCluster();
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    states[i] = mine[i * T::kTeams];
+#pragma unroll
+    for (int block = 1; block < Blocks; ++block) states[i].join(mine[block * kItems + i * T::kTeams]);
+  }
+}
+
+// publishPartials: the first step of a grid reduction, before its barrier.
+template <class T, class State, int N>
+__device__ __forceinline__ void publishPartials(State (&states)[N], State* partials, int block) {
+  if (T::member() != 0) return;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    *checkAccess(partials + (block * N + i) * T::kTeams + T::number(), true) = states[i];
+  }
+}
+
+// gatherPartials: the second. Each member takes some blocks' partials; a block reduction follows.
+template <class T, class State, int N>
+__device__ __forceinline__ void gatherPartials(State (&states)[N], State* partials, int blocks) {
+  startReduce(states);
+#pragma unroll 2
+  for (int block = T::member(); block < blocks; block += T::kSize) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      states[i].join(*checkAccess(partials + (block * N + i) * T::kTeams + T::number(), false));
+    }
+  }
+}
+
+// scanLanes: returns the join of the lower lanes' states, and makes `state` that of all lanes.
+template <int Lanes, class State>
+__device__ __forceinline__ State scanLanes(State& state) {
+  State before = State::identity();
+#pragma unroll
+  for (int distance = 1; distance < Lanes; distance *= 2) {
+    const State other = shuffleXor(state, distance);
+    if (threadIdx.x & distance) before.join(other);
+    state.join(other);
+  }
+  return before;
+}
+
+// warpScan: each total becomes the carry and the lower members' totals; the carry takes them all.
+template <class T, class State, int N>
+__device__ __forceinline__ void warpScan(State (&totals)[N], State (&carries)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    State before = scanLanes<T::kLanes>(totals[i]);
+    before.join(carries[i]);
+    carries[i].join(totals[i]);
+    totals[i] = before;
+  }
+}
+
+// blockScan: likewise for a team of several warps.
+template <class T, class State, int N>
+__device__ __forceinline__ void blockScan(State (&totals)[N], State (&carries)[N], State* shared) {
+  State* const mine = shared + T::number() * T::kWarps * N;
+  const int warp = T::member() / 32;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const State before = scanLanes<32>(totals[i]);
+    if (threadIdx.x % 32 == 0) mine[warp * N + i] = totals[i];
+    totals[i] = before;
+  }
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+#pragma unroll
+    for (int other = 0; other < T::kWarps; ++other) {
+      if (other == warp) totals[i].join(carries[i]);
+      carries[i].join(mine[other * N + i]);
+    }
+  }
+}

@@ -1,0 +1,89 @@
+#include "codegen/generate.h"
+
+#include <limits>
+
+#include "codegen/build_values.h"
+#include "codegen/check_overwrites.h"
+#include "codegen/generalize_sizes.h"
+#include "codegen/insert_barriers.h"
+#include "codegen/place_values.h"
+#include "codegen/print_cuda.h"
+#include "csrc/base/check.h"
+#include "csrc/base/containers.h"
+
+namespace braze {
+namespace {
+
+constexpr int64_t kMaxRegisterTile = 1024;
+constexpr int kMaxParameterBytes = 4096;
+
+/// The strategy and the operations that tell the kernel apart, for profilers to show.
+std::string kernelName(const Schedule& schedule) {
+  constexpr size_t kWords = 4;
+  const Fusion& fusion = schedule.fusion();
+  std::vector<std::string_view> telling;
+  std::vector<std::string_view> plain;
+  for (TensorId id = 0; id < fusion.size(); ++id) {
+    if (const auto* reduce = fusion[id].as<op::Reduce>())
+      addUnique(telling, infoOf(reduce->combiner).name);
+    const auto* elementwise = fusion[id].as<op::Elementwise>();
+    if (elementwise == nullptr || elementwise->op <= ElementOp::Round) continue;
+    addUnique(infoOf(elementwise->op).cost > 2 ? telling : plain, infoOf(elementwise->op).name);
+  }
+  append(telling, plain);
+  telling.resize(std::min(telling.size(), kWords));
+  std::string name = "braze_" + schedule.strategy();
+  for (const std::string_view word : telling) name.append("_").append(word);
+  return name;
+}
+
+void checkFits(const Loops& loops, const ValueGraph& graph, const DeviceDescription& device) {
+  const int64_t threads = loops[Loops::kThreadIndex].extent.value();
+  const int64_t cluster = loops[ParallelType::Cluster].extent.value();
+  check<ScheduleError>(threads <= kMaxThreadsPerBlock, "a block of {} threads is too large",
+                       threads);
+  check<ScheduleError>(cluster <= device.maxClusterBlocks, "{} has no clusters of {} blocks",
+                       device.name, cluster);
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const LoopSet all = graph[id].loops | loopSetOf(graph[id].bound);
+    const int64_t tile = loops.iterations(loops.select(all, isRegisterTile)).value();
+    check<ScheduleError>(tile <= kMaxRegisterTile, "a register tile of {} elements is too large",
+                         tile);
+  }
+}
+
+void checkFits(const GeneratedKernel& kernel, int residentBlocks, const DeviceDescription& device) {
+  check<ScheduleError>(kernel.blocks <= std::numeric_limits<int32_t>::max(),
+                       "a grid of {} blocks is too large", kernel.blocks);
+  check<ScheduleError>(kernel.sharedBytes <= device.sharedBytesPerBlock,
+                       "{} bytes of shared memory are more than {} has", kernel.sharedBytes,
+                       device.name);
+  check<ScheduleError>(count(kernel.parameters) * 8 + sizeof(RandomState) <= kMaxParameterBytes,
+                       "{} parameters are too many for one kernel", kernel.parameters.size());
+  check<ScheduleError>(residentBlocks * kernel.threads <= device.threadsPerMultiprocessor,
+                       "{} blocks of {} threads do not fit on one multiprocessor", residentBlocks,
+                       kernel.threads);
+  if (!kernel.cooperative) return;
+  const int64_t resident =
+      int64_t{device.multiprocessors} *
+      std::min(device.blocksPerMultiprocessor, device.threadsPerMultiprocessor / kernel.threads);
+  check<ScheduleError>(device.cooperativeLaunch && kernel.blocks <= resident,
+                       "a grid reduction needs all {} blocks on the device at once", kernel.blocks);
+}
+
+}  // namespace
+
+GeneratedKernel generateKernel(const Schedule& schedule, const DeviceDescription& device) {
+  const SymbolicSizes sizes = generalizeSizes(schedule);
+  Loops loops(schedule, sizes);
+  const ValueGraph graph = buildValues(schedule, sizes, loops);
+  checkFits(loops, graph, device);
+  checkOverwrites(graph, loops);
+  const Kernel kernel = insertBarriers(placeValues(graph, loops, schedule.keepsPacked()), loops);
+  GeneratedKernel generated =
+      printCuda(kernel, kernelName(schedule), schedule.residentBlocks(), loops, sizes);
+  checkFits(generated, schedule.residentBlocks(), device);
+  return generated;
+}
+
+}  // namespace braze

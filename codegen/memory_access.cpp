@@ -1,0 +1,129 @@
+#include "codegen/memory_access.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "csrc/base/containers.h"
+
+namespace braze {
+namespace {
+
+bool isVectorize(ParallelType type) { return type == ParallelType::Vectorize; }
+
+bool canPackAlong(int lane, const Value& access, const Buffer& buffer, const Loops& loops) {
+  const int64_t width = loops[lane].extent.value();
+  const int64_t alignment = std::min<int64_t>(width * buffer.elementBytes, kMaxAlignment);
+  const Expr offset = unmarked(access.index);
+  if (!std::has_single_bit(static_cast<uint64_t>(width)) || strideAlong(offset, lane) != 1)
+    return false;
+  const int64_t baseBytes = knownDivisor(offset - loops[lane].variable) * buffer.elementBytes;
+  // A guard that is linear in the lane holds for all lanes if it holds at both ends.
+  const auto isLinear = [&](const Guard& guard) {
+    return strideAlong(unmarked(guard.index), lane).has_value();
+  };
+  return buffer.alignment >= alignment && baseBytes % alignment == 0 &&
+         allOf(access.predicate, isLinear);
+}
+
+Statement transfer(const Value& access, const Buffer& buffer, const Expr& offset, int64_t width,
+                   const std::string& pack) {
+  const bool shared = buffer.space == Buffer::Space::Shared;
+  const Code address(offset == 0 ? buffer.name : buffer.name + " + {0}", {offset});
+  const char* suffix = shared ? "Shared" : "";
+  if (access.kind == Value::Kind::Read) {
+    return {Assign{pack, Code(fmt::format("load{}<{}>({{0}})", suffix, width), {address})},
+            {shared ? SharedUse::Kind::Read : SharedUse::Kind::None, access.which}};
+  }
+  const auto use = access.ahead ? SharedUse::Kind::WriteAhead : SharedUse::Kind::Write;
+  return {Call{Code(fmt::format("store{}({{0}}, {})", suffix, pack), {address})},
+          {shared ? use : SharedUse::Kind::None, access.which}};
+}
+
+/// For the pack that straddles the end of an axis.
+Block transferLanes(const Value& access, const Buffer& buffer, int lane, const std::string& pack,
+                    const Loops& loops) {
+  const std::string& at = loops[lane].name;
+  if (access.kind == Value::Kind::Write) {
+    const std::string part = fmt::format("{}.part({})", pack, at);
+    return inLoops({lane}, access.predicate, {transfer(access, buffer, access.index, 1, part)});
+  }
+  Statement load = transfer(access, buffer, access.index, 1, pack);
+  load.what = Call{
+      Code(fmt::format("{}.insert({}, {{0}})", pack, at), {std::get<Assign>(load.what).value})};
+  return inLoops({lane}, access.predicate, {std::move(load)});
+}
+
+}  // namespace
+
+PackedTile PackedTile::of(const Value& access, const Buffer& buffer, const Loops& loops) {
+  const LoopSet all = access.loops | loopSetOf(access.bound);
+  int lane = -1;
+  for (const int loop : loops.select(all, isVectorize)) {
+    if (canPackAlong(loop, access, buffer, loops)) lane = loop;
+  }
+  return of(loops.select(all, isRegisterTile), lane);
+}
+
+PackedTile PackedTile::of(std::vector<int> tile, int lane) {
+  std::erase(tile, lane);
+  return {std::move(tile), lane};
+}
+
+int64_t PackedTile::width(const Loops& loops) const {
+  return loops.iterations(laneLoops()).value();
+}
+
+std::vector<int> PackedTile::laneLoops() const {
+  return lane < 0 ? std::vector<int>{} : std::vector{lane};
+}
+
+std::string PackedTile::pack(const std::string& name, const Loops& loops) const {
+  return subscripted(name, outer, loops);
+}
+
+std::string PackedTile::element(const std::string& name, const Loops& loops) const {
+  return fmt::format("{}[{}]", pack(name, loops), lane < 0 ? "0" : loops[lane].name);
+}
+
+Declare PackedTile::declare(const std::string& name, DataType dtype, const Loops& loops) const {
+  return {fmt::format("Pack<{}, {}>", storageTypeName(dtype), width(loops)), name,
+          valuesOf(loops.extents(outer))};
+}
+
+std::string subscripted(std::string name, const std::vector<int>& tile, const Loops& loops) {
+  for (const int loop : tile) name += "[" + loops[loop].name + "]";
+  return name;
+}
+
+Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& tile,
+                   const std::string& pack, const Loops& loops) {
+  if (tile.lane < 0)
+    return inLoops({}, access.predicate, {transfer(access, buffer, access.index, 1, pack)});
+
+  const int64_t width = tile.width(loops);
+  const auto atLane = [&](const Expr& e, int64_t lane) {
+    return substituteLoop(e, tile.lane, lane);
+  };
+  Predicate whole;
+  for (const Guard& guard : access.predicate) {
+    const Expr index = unmarked(guard.index);
+    const int64_t step = strideAlong(index, tile.lane).value_or(0);
+    if (step == 0) {
+      whole.push_back(guard);
+      continue;
+    }
+    const Expr lowest = atLane(index, step > 0 ? 0 : width - 1);
+    if (!provablyNonNegative(lowest)) whole.push_back({lowest, guard.extent});
+    whole.push_back({atLane(index, step > 0 ? width - 1 : 0), guard.extent});
+  }
+  const bool straddles = whole != access.predicate;
+  const Expr base = atLane(straddles ? unmarked(access.index) : access.index, 0);
+  Block wide = {transfer(access, buffer, base, width, pack)};
+  if (!straddles) return inLoops({}, whole, std::move(wide));
+  return {{If{whole, std::move(wide), transferLanes(access, buffer, tile.lane, pack, loops)}}};
+}
+
+}  // namespace braze
