@@ -18,6 +18,7 @@ foreach(layer csrc scheduler codegen runtime frontend)
 endforeach()
 target_link_libraries(braze PRIVATE braze_frontend PUBLIC $<BUILD_INTERFACE:braze_torch>)
 target_include_directories(braze PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
+add_dependencies(braze braze-worker)
 target_link_options(braze PRIVATE LINKER:-Bsymbolic-functions)
 
 # The Python package loads lib/libbraze.so from its own folder.

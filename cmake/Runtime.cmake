@@ -4,6 +4,8 @@ target_link_libraries(braze_runtime PRIVATE braze_cuda_headers nlohmann_json::nl
 target_include_directories(braze_runtime PRIVATE "${XXHASH_INCLUDE_DIR}")
 target_compile_definitions(braze_runtime PRIVATE BRAZE_VERSION="${PROJECT_VERSION}"
                            BRAZE_EMULATOR=$<BOOL:${BRAZE_EMULATOR}>)
+braze_embed_text(braze_runtime compareKernelText "${runtime}/tuning/compare.cuh")
+
 if(BRAZE_EMULATOR)
   target_link_libraries(braze_runtime PRIVATE Boost::context)
   braze_embed_text(braze_runtime emulatorPreludeText "${runtime}/emulator/interface.h"
@@ -20,3 +22,6 @@ endif()
 # Programs that run from the build tree find NVRTC without PyTorch having loaded it.
 get_filename_component(nvrtcFolder "${BRAZE_NVRTC}" DIRECTORY)
 list(APPEND CMAKE_BUILD_RPATH "${nvrtcFolder}")
+
+add_executable(braze-worker "${runtime}/tuning/main.cpp")
+target_link_libraries(braze-worker PRIVATE braze_runtime)

@@ -27,6 +27,7 @@ endfunction()
 
 braze_add_tests(braze_tests test/csrc test/scheduler test/codegen test/runtime)
 target_link_libraries(braze_tests PRIVATE braze_runtime fmt::fmt)
+add_dependencies(braze_tests braze-worker)
 
 if(BRAZE_FRONTEND)
   braze_add_tests(braze_frontend_tests test/frontend)

@@ -5,6 +5,7 @@
 #include "csrc/base/error.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/emulator/emulator.h"
+#include "runtime/options.h"
 #include "runtime/system/exit_guard.h"
 
 namespace braze {
@@ -35,6 +36,10 @@ Device& Device::preferred() { return at(gpuCount() > 0 ? 0 : kEmulator); }
 std::vector<BuiltKernel> Device::kernels(const KernelCodes& codes) {
   const ExitGuard guard;
   return cache_.get(codes, [this](const KernelCodes& missing) { return build(missing); });
+}
+
+bool isWorthTiming(const Device& device) {
+  return device.index() != kEmulator || options().tuneEmulator;
 }
 
 }  // namespace braze

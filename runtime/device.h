@@ -47,6 +47,8 @@ class Device {
   [[nodiscard]] virtual std::vector<double> time(const std::function<void(void*)>& enqueue,
                                                  int replays) = 0;
 
+  /// The compiler of its kernels, with its version.
+  [[nodiscard]] virtual std::string compiler() const = 0;
   /// Tells the devices of one machine apart, in every process.
   [[nodiscard]] virtual std::string identity() const = 0;
   /// Why a second process must keep off the device; "" if it need not.
@@ -65,6 +67,9 @@ class Device {
   const DeviceDescription description_;
   KernelCache cache_{kCachedKernels};
 };
+
+/// Whether it is a GPU, or is to be taken for one.
+[[nodiscard]] bool isWorthTiming(const Device& device);
 
 /// 0 if there is no driver.
 [[nodiscard]] int gpuCount();

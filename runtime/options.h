@@ -20,6 +20,7 @@ struct Options {
   std::vector<std::string> dump;          ///< BRAZE_DUMP
   std::string cacheFolder;                ///< BRAZE_CACHE_DIR; none if empty
   int64_t cacheBytes = int64_t{1} << 30;  ///< BRAZE_CACHE_MB
+  bool tuneEmulator = false;              ///< treat the emulator as a GPU, to test the tuner
 };
 
 /// Throws Error on a value that has no meaning.

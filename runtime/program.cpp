@@ -7,9 +7,14 @@
 #include "runtime/options.h"
 #include "runtime/program_state.h"
 #include "runtime/stats.h"
+#include "runtime/tuning/queue.h"
+#include "runtime/tuning/winners.h"
 
 namespace braze {
 namespace {
+
+/// With BRAZE_TUNE=auto, a Program is tuned after this many calls.
+constexpr int kHotCalls = 256;
 
 void dumpKernels(const Plan& plan, const LoweredPlan& lowered, const DeviceDescription& device) {
   for (size_t i = 0; i < plan.segments.size(); ++i) {
@@ -36,9 +41,28 @@ Program::State::State(Fusion concrete, Device& device, const Schedule* schedule)
       device_(device),
       schedule_(schedule != nullptr ? std::optional(*schedule) : std::nullopt) {}
 
+void Program::State::start() {
+  const bool tunable = !schedule_ && options().tune != TuneMode::Off && isWorthTiming(device_);
+  if (tunable && adoptStoredWinner()) return;
+  if (buildFirstChoice().plan.segments.empty() || !tunable) return;
+  offerForTuning(shared_from_this());
+  if (options().tune == TuneMode::Auto) callsUntilHot_ = kHotCalls;
+}
+
 void Program::State::run(const CallArguments& call) {
+  if (callsUntilHot_.load(std::memory_order_relaxed) > 0 && !call.deterministic &&
+      --callsUntilHot_ == 0) {
+    tuneInBackground(shared_from_this());
+  }
   const Variant& variant = current(call.deterministic);
   if (!variant.launches.run(call)) runInstead(variant, call);
+}
+
+bool Program::State::adoptStoredWinner() {
+  if (auto winner = loadWinner(fusion_, device_)) {
+    adoptWinner(std::move(winner->plan), winner->lowered);
+  }
+  return isTuned();
 }
 
 void Program::State::adoptWinner(Plan plan, const LoweredPlan& lowered) {
@@ -90,7 +114,7 @@ void Program::State::runInstead(const Variant& refused, const CallArguments& cal
 Program::Program(Fusion concrete, DeviceIndex device, const Schedule* schedule)
     : state_(std::make_shared<State>(std::move(concrete), Device::at(device), schedule)) {
   dump("ir", [&] { return "\n" + toString(fusion()); });
-  std::ignore = state_->current(/*deterministic=*/false);
+  state_->start();
   increment(Counter::Programs);
 }
 
@@ -99,22 +123,5 @@ const Fusion& Program::fusion() const { return state_->fusion(); }
 bool Program::isTuned() const { return state_->isTuned(); }
 
 void Program::run(const CallArguments& arguments) const { state_->run(arguments); }
-
-std::vector<KernelReport> Program::explain(bool /*timed*/) const {
-  const DeviceDescription& device = state_->device().description();
-  std::vector<KernelReport> reports;
-  for (const Segment& segment : state_->current(/*deterministic=*/false).plan.segments) {
-    GeneratedKernel kernel = generateKernel(segment.schedule, device);
-    const KernelCode code{kernel.name, kernel.source};
-    const CompiledKernel cubin = compileKernel(code, device.architecture, BinaryFormat::Cubin);
-    reports.push_back({.segment = segment,
-                       .kernel = std::move(kernel),
-                       .ptx = compileKernel(code, device.architecture, BinaryFormat::Ptx).binary,
-                       .registers = cubin.registers,
-                       .spilledBytes = cubin.spilledBytes,
-                       .bytesMoved = bytesMoved(segment)});
-  }
-  return reports;
-}
 
 }  // namespace braze

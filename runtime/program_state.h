@@ -32,8 +32,12 @@ class Program::State : public std::enable_shared_from_this<State> {
     return variant != nullptr ? *variant : buildFirstChoice();
   }
 
+  /// Takes a stored winner, if tuning applies and there is one, and else builds the first choice.
+  void start();
   void run(const CallArguments& call);
 
+  /// Whether there is one, which then runs from now on.
+  bool adoptStoredWinner();
   /// Runs `plan`, which was lowered to `lowered`, from now on, if the device can hold it.
   void adoptWinner(Plan plan, const LoweredPlan& lowered);
 
@@ -49,6 +53,7 @@ class Program::State : public std::enable_shared_from_this<State> {
   const std::optional<Schedule> schedule_;
   std::atomic<const Variant*> winner_ = nullptr;
   std::atomic<const Variant*> firstChoice_ = nullptr;  ///< built when it is first needed
+  std::atomic<int> callsUntilHot_ = 0;                 ///< counts only while above 0
 
   std::mutex mutex_;  ///< for what follows, and for changes to the two above
   std::vector<std::unique_ptr<Variant>> variants_;

@@ -117,6 +117,8 @@ class Gpu final : public Device {
     return times;
   }
 
+  std::string compiler() const override { return "NVRTC " + nvrtcVersion(); }
+
   std::string identity() const override {
     CUuuid uuid{};
     checkCuda(cuda_.cuDeviceGetUuid(&uuid, device_), "identify a device");

@@ -92,6 +92,7 @@ class Emulator final : public Device {
     return times;
   }
 
+  std::string compiler() const override { return hostCompilerVersion(); }
   std::string identity() const override { return "emulator"; }
   std::string sharingObstacle() const override { return ""; }
 

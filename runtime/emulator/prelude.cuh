@@ -95,10 +95,8 @@ BRAZE_LIBM2(atan2) BRAZE_LIBM2(copysign) BRAZE_LIBM2(fdim) BRAZE_LIBM2(fmax) BRA
 BRAZE_LIBM2(fmod) BRAZE_LIBM2(hypot) BRAZE_LIBM2(nextafter) BRAZE_LIBM2(pow) BRAZE_LIBM2(remainder)
 BRAZE_LIBM(fma, (float, float, float), (double, double, double))
 BRAZE_LIBM(ldexp, (float, int), (double, int))
-    // clang-format on
 
-    inline float rsqrtf(float x) {
-  return (float)(1 / sqrt((double)x));
-}
+inline float rsqrtf(float x) { return (float)(1 / sqrt((double)x)); }
 inline float rsqrt(float x) { return rsqrtf(x); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
+// clang-format on

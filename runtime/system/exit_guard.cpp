@@ -6,8 +6,6 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "csrc/base/error.h"
-
 namespace braze {
 namespace {
 
@@ -45,7 +43,7 @@ ExitGuard::ExitGuard() {
   ++guards;
   if (!exiting || gettid() == exitingThread) return;
   leave();
-  throw Error("the process is exiting");
+  throw ExitingError();
 }
 
 ExitGuard::~ExitGuard() { leave(); }

@@ -1,6 +1,7 @@
 #include "runtime/system/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -59,6 +60,14 @@ void writeFileAtomically(const std::string& path, std::string_view bytes) {
     throw;
   }
 }
+
+FileLock::FileLock(const std::string& path)
+    : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
+  TEMP_FAILURE_RETRY(flock(file_.number(), LOCK_EX));
+}
+
+// Closing would not do, since a forked child may hold a copy of the descriptor.
+FileLock::~FileLock() { flock(file_.number(), LOCK_UN); }
 
 TemporaryFolder::TemporaryFolder()
     : path_(std::filesystem::temp_directory_path() / "braze-XXXXXX") {

@@ -36,6 +36,19 @@ void checkSystem(bool succeeded, std::string_view what);
 /// The file appears whole or not at all, and only its owner may read it.
 void writeFileAtomically(const std::string& path, std::string_view bytes);
 
+/// Waits until no other process holds the lock on the file `path`, which is made if need be. Locks
+/// nothing if it cannot be.
+class FileLock {
+ public:
+  explicit FileLock(const std::string& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  Descriptor file_;
+};
+
 /// A new private folder, removed with all that is in it.
 class TemporaryFolder {
  public:

@@ -1,0 +1,51 @@
+#include "runtime/replay.h"
+
+#include "csrc/base/check.h"
+#include "csrc/ir/text.h"
+#include "runtime/disk_cache.h"
+#include "runtime/tuning/worker_measurer.h"
+
+namespace braze {
+namespace {
+
+/// The rest of the first line is for people: the device on which the fault was seen.
+constexpr std::string_view kHeading = "Braze replay 1, from ";
+constexpr int64_t kMostBytes = 4 << 20;
+
+Fusion readReplay(const std::string& path) {
+  const std::string text = readFile(path, kMostBytes);
+  const size_t lineEnd = text.find('\n');
+  check(text.starts_with(kHeading) && lineEnd != std::string::npos, "{} is not a replay file",
+        path);
+  return parseFusion(std::string_view(text).substr(lineEnd + 1));
+}
+
+}  // namespace
+
+std::string saveReplay(const Fusion& concrete, DeviceIndex device) {
+  const std::string text = fmt::format(
+      "{}{}\n{}", kHeading, device == kEmulator ? "the emulator" : "a GPU", toString(concrete));
+  return writeCacheFile(digestOf(text).substr(0, 12) + ".replay", text);
+}
+
+std::string runReplay(const std::string& path) {
+  const Fusion fusion = readReplay(path);
+  Device& device = Device::preferred();
+  const Plan plan = choosePlan(fusion, device.description());
+  const LoweredPlan lowered = lowerPlan(plan, device.description());
+
+  // In the worker, where a kernel that crashes or hangs can be told of.
+  WorkerMeasurer measurer(plainProblem(fusion, device.description()), device);
+  const Outcome outcome = measurer.measure({plan}, Timing::Rough)[0];
+  check(outcome.passed(), "the fault is still there: {} {}", nameOf(outcome.kind), outcome.detail);
+
+  std::string report =
+      fmt::format("Ran on {}, and agreed with the plain form:\n", device.description().name);
+  for (const LoweredKernel& kernel : lowered.kernels) {
+    report += fmt::format("  {}: {} blocks of {} threads\n", kernel.code.name, kernel.shape.blocks,
+                          kernel.shape.threads);
+  }
+  return report;
+}
+
+}  // namespace braze
