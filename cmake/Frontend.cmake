@@ -10,6 +10,17 @@ endforeach()
 
 braze_add_layer(frontend braze_runtime braze_torch)
 
+# LibTorch's headers cost ten seconds a file, so each folder is compiled as one.
+set_target_properties(braze_frontend PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+target_compile_options(braze_frontend PRIVATE "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
+foreach(unit "call;executor.cpp" "graph;fx;python" group torchscript)
+  list(GET unit 0 name)
+  list(TRANSFORM unit PREPEND "${PROJECT_SOURCE_DIR}/frontend/")
+  list(TRANSFORM unit APPEND "/*.cpp" REGEX "/[a-z]+$")
+  file(GLOB sources ${unit})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+endforeach()
+
 # Every object of every layer: the front end registers itself from static initialisers, and C++
 # programs call the rest.
 add_library(braze SHARED)
@@ -21,10 +32,19 @@ target_include_directories(braze PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 add_dependencies(braze braze-worker)
 target_link_options(braze PRIVATE LINKER:-Bsymbolic-functions)
 
-# The Python package loads lib/libbraze.so from its own folder.
+# The Python package loads lib/libbraze.so from its own folder, if it has the PyTorch named there.
+file(STRINGS "${BRAZE_TORCH_DIR}/include/torch/headeronly/version.h" torchVersion
+     REGEX "define TORCH_VERSION_(MAJOR|MINOR|PATCH)")
+string(REGEX MATCHALL "[0-9]+" torchVersion "${torchVersion}")
+list(JOIN torchVersion "." torchVersion)
+file(WRITE "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/torch_version.txt" "${torchVersion}\n")
 if(NOT SKBUILD)
   set(package "${PROJECT_SOURCE_DIR}/python/braze")
   file(RELATIVE_PATH binaries "${package}" "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   file(MAKE_DIRECTORY "${package}")
   file(CREATE_LINK "${binaries}" "${package}/lib" SYMBOLIC)
+  # What installing would write, so that torch.compile finds the backend in a checkout too.
+  set(metadata "${package}-${PROJECT_VERSION}.dist-info")
+  file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: braze\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE "${metadata}/entry_points.txt" "[torch_dynamo_backends]\nbraze = braze._backend:backend\n")
 endif()

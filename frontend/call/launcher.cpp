@@ -1,0 +1,148 @@
+#include "frontend/call/launcher.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
+#include <ATen/EmptyTensor.h>
+#include <ATen/cuda/CUDAGeneratorImpl.h>
+#include <c10/core/CPUAllocator.h>
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAGraphsC10Utils.h>
+#include <c10/cuda/CUDAGuard.h>
+
+#include <mutex>
+#include <utility>
+
+#include "csrc/base/containers.h"
+#include "csrc/passes/rounding.h"
+#include "csrc/reference/evaluate.h"
+#include "frontend/aten/data_types.h"
+#include "frontend/call/settings.h"
+
+namespace braze {
+namespace {
+
+constexpr uint64_t kOffsetsPerRandomStream = 4;
+
+RandomState drawRandomState(c10::Device device, int streams) {
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::lock_guard lock(generator.mutex());
+  if (device.is_cpu()) return {.seed = generator.get<at::CPUGeneratorImpl>()->random64()};
+  const at::PhiloxCudaState state =
+      generator.get<at::CUDAGeneratorImpl>()->philox_cuda_state(kOffsetsPerRandomStream * streams);
+  if (!state.captured_) return {.seed = state.seed_.val, .offset = state.offset_.val};
+  return {.offset = state.offset_intragraph_,
+          .seedPointer = state.seed_.ptr,
+          .offsetPointer = state.offset_.ptr};
+}
+
+/// The addresses from a tensor's first element to just past its last.
+std::pair<uintptr_t, uintptr_t> extentOf(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return {0, 0};
+  const auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
+  return {begin, begin + at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),
+                                                          tensor.itemsize())};
+}
+
+}  // namespace
+
+DeviceIndex toDeviceIndex(c10::Device device) {
+  return device.is_cuda() ? device.index() : kEmulator;
+}
+
+bool isCapturing(c10::Device device) {
+  if (!device.is_cuda()) return false;
+  const c10::cuda::CUDAGuard guard(device);
+  return c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
+}
+
+Launcher::Launcher(Fusion concrete, c10::Device device, Engine engine, const Schedule* schedule)
+    : device_(device), randomStreams_(concrete.randomStreams()) {
+  for (int i = 0; i < count(concrete.outputs()); ++i) {
+    const TensorId target = concrete.outputs()[i].overwrites;
+    const TensorLayout layout = concrete.outputLayout(i);
+    outputs_.push_back({layout, aten::toScalarType(layout.dtype), target == kNoTensor});
+    if (target == kNoTensor) continue;
+    written_.push_back(
+        static_cast<int>(std::ranges::find(concrete.inputs(), target) - concrete.inputs().begin()));
+  }
+  if (engine == Engine::Reference) {
+    settled_ = settleRounding(concrete);
+    return;
+  }
+  c10::cuda::OptionalCUDAGuard guard;
+  if (device.is_cuda()) {
+    at::globalContext().lazyInitDevice(c10::kCUDA);
+    guard.set_device(device);
+  }
+  program_.emplace(std::move(concrete), toDeviceIndex(device), schedule);
+}
+
+bool Launcher::writesOverlap(const FusionArguments& arguments) const {
+  for (const int written : written_) {
+    const auto [begin, end] = extentOf(*arguments.inputs[written]);
+    for (int other = 0; other < count(arguments.inputs); ++other) {
+      if (other == written) continue;
+      const auto [otherBegin, otherEnd] = extentOf(*arguments.inputs[other]);
+      if (begin < otherEnd && otherBegin < end) return true;
+    }
+  }
+  return false;
+}
+
+Tensors Launcher::run(FusionArguments& arguments) const {
+  const bool onGpu = device_.is_cuda();
+  c10::cuda::OptionalCUDAGuard guard;
+  if (onGpu) guard.set_device(device_);
+  c10::Allocator* allocator =
+      onGpu ? c10::cuda::CUDACachingAllocator::get() : c10::GetCPUAllocator();
+  const c10::DispatchKeySet keys(onGpu ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU);
+
+  Tensors results;
+  c10::SmallVector<void*, 8> outputs;
+  for (const Allocation& output : outputs_) {
+    at::Tensor& tensor = results.emplace_back();
+    if (output.fresh) {
+      tensor = at::detail::empty_strided_generic(output.layout.sizes, output.layout.strides,
+                                                 allocator, keys, output.dtype);
+    }
+    outputs.push_back(output.fresh ? tensor.mutable_data_ptr() : nullptr);
+  }
+
+  for (const int written : written_) {
+    c10::TensorImpl* tensor = arguments.inputs[written]->unsafeGetTensorImpl();
+    if (!tensor->is_inference() || !c10::InferenceMode::is_enabled()) tensor->bump_version();
+    tensor->mutable_data();  // ends any copy-on-write sharing
+  }
+  c10::SmallVector<void*, 16> inputs;
+  for (const at::Tensor* input : arguments.inputs) {
+    inputs.push_back(const_cast<void*>(input->const_data_ptr()));
+  }
+
+  if (randomStreams_ > 0 && !arguments.random) {
+    arguments.random = drawRandomState(device_, randomStreams_);
+  }
+  const RandomState random = arguments.random.value_or(RandomState{});
+
+  if (!program_) {
+    ++referenceRuns;
+    reference::evaluate(settled_, {inputs, outputs, arguments.scalars, random.seed, random.offset});
+    return results;
+  }
+  c10::DataPtr scratch;
+  program_->run({
+      .inputs = inputs,
+      .outputs = outputs,
+      .scalars = arguments.scalars,
+      .allocateScratch =
+          [&scratch, allocator](int64_t bytes) {
+            scratch = allocator->allocate(bytes);
+            return scratch.get();
+          },
+      .random = random,
+      .stream = onGpu ? c10::cuda::getCurrentCUDAStream(device_.index()).stream() : nullptr,
+      .deterministic = at::globalContext().deterministicAlgorithms(),
+  });
+  return results;
+}
+
+}  // namespace braze

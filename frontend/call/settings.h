@@ -1,0 +1,23 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace braze {
+
+/// What groups do with CPU tensors.
+enum class CpuEngine : uint8_t {
+  PyTorch,
+  Emulator,
+  /// For tests of the translation: the reference evaluator stands in for the kernels.
+  Reference,
+  /// Likewise, with the stride and dtype rules that eager has on CUDA.
+  ReferenceAsCuda,
+};
+
+inline std::atomic<CpuEngine> cpuEngine = CpuEngine::PyTorch;
+
+/// How many Fusions the reference evaluator has run.
+inline std::atomic<int64_t> referenceRuns = 0;
+
+}  // namespace braze
