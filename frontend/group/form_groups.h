@@ -1,0 +1,11 @@
+#pragma once
+
+#include "frontend/graph/routine.h"
+
+namespace braze {
+
+/// The same routine with each run of instructions that Braze translates made one call of a Group,
+/// in the blocks of what remains too. `depth` is handed to those groups.
+[[nodiscard]] Routine formGroups(Routine routine, int depth = 0);
+
+}  // namespace braze

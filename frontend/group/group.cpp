@@ -1,0 +1,168 @@
+#include "frontend/group/group.h"
+
+#include <utility>
+
+#include "csrc/base/containers.h"
+#include "frontend/call/autograd_launcher.h"
+#include "frontend/call/failure.h"
+#include "frontend/call/settings.h"
+#include "frontend/graph/call_log.h"
+#include "frontend/group/form_groups.h"
+#include "frontend/group/tracer.h"
+#include "runtime/faults.h"
+#include "runtime/options.h"
+#include "runtime/stats.h"
+
+namespace braze {
+namespace {
+
+/// Each split copies the routine, so one that is refused again and again is left to PyTorch.
+constexpr int kMaxSplitDepth = 24;
+
+Number valueOf(const ScalarSource& source, const Signature& signature) {
+  if (source.leaf < 0) return source.fixed;
+  const c10::IValue& value = signature.leaf(source.leaf);
+  return value.isTensor() ? toNumber(value.toTensor().item()) : toNumber(value);
+}
+
+std::string describe(const std::vector<std::string>& operators) {
+  std::string text;
+  for (const std::string& name : operators) text += name + "\n";
+  return text;
+}
+
+}  // namespace
+
+struct Group::Compiled {
+  Trace trace;                               ///< without its Fusion
+  std::optional<AutogradLauncher> launcher;  ///< absent if the results are all views or numbers
+  /// Under graph capture only the graph knows the random state, so a backward could not redraw.
+  bool redrawsRandom = false;
+};
+
+Group::Group(Routine routine, int depth)
+    : routine_(std::move(routine)),
+      depth_(depth),
+      writes_(anyOf(routine_.instructions, [](const Instruction& instruction) {
+        return (instruction.writes & kTensorMemory) != 0;
+      })) {}
+
+void Group::run(Stack& stack) {
+  Signature signature;
+  addArguments(signature, stack);
+  EntryPtr entry = outcomes_.find(signature.key());
+  if (!entry) entry = compile(stack);
+
+  const Outcome& outcome = entry->value;
+  const char* reason = outcome.compiled ? launch(entry, signature, stack) : outcome.reason.c_str();
+  if (reason == nullptr) return;
+  increment(Counter::Fallbacks);
+  if (CallLog* log = CallLog::active()) log->fallbackReason = reason;
+  braze::run(outcome.split ? *outcome.split : routine_, stack);
+}
+
+void Group::addArguments(Signature& signature, const Stack& stack) const {
+  const ArgumentSet pinned = pinned_.load(std::memory_order_relaxed);
+  const c10::IValue* arguments = stack.data() + stack.size() - routine_.parameters;
+  for (int i = 0; i < routine_.parameters; ++i) {
+    signature.add(arguments[i], (pinned & onlyArgument(i)) != 0);
+    if (writes_) signature.add(static_cast<int64_t>(isDisposable(arguments[i])));
+  }
+}
+
+Group::EntryPtr Group::compile(const Stack& stack) {
+  const std::lock_guard lock(compiling_);
+  Signature before;
+  addArguments(before, stack);
+  if (EntryPtr entry = outcomes_.find(before.key())) return entry;
+
+  Outcome outcome = translate(stack);
+  Signature after;  // with the numbers that the translation has pinned
+  addArguments(after, stack);
+  return outcomes_.insert(after.key(), std::move(outcome));
+}
+
+Group::Outcome Group::translate(const Stack& stack) {
+  auto compiled = std::make_shared<Compiled>();
+  Trace& traced = compiled->trace;
+  const Fusion* fusion = nullptr;
+  try {
+    passFaultPoint(FaultPoint::Translate);
+    ArgumentSet pinned = pinned_;
+    auto result = trace(routine_, std::span(stack).last(routine_.parameters), pinned);
+    pinned_ = pinned;
+    if (const auto* refusal = std::get_if<Refusal>(&result)) {
+      dump("graph", [&] { return "left to PyTorch: " + refusal->reason; });
+      const bool splits = refusal->instruction && depth_ < kMaxSplitDepth;
+      return {nullptr, refusal->reason,
+              splits ? splitAround(*refusal->instruction, refusal->reason) : nullptr};
+    }
+    traced = std::get<Trace>(std::move(result));
+    dump("graph", [&] { return describe(traced.operators); });
+
+    fusion = &traced.forward.fusion;
+    if (!fusion->outputs().empty()) {
+      const bool reference = traced.device.is_cpu() && cpuEngine >= CpuEngine::Reference;
+      compiled->launcher.emplace(traced.forward, traced.device,
+                                 reference ? Engine::Reference : Engine::Kernels);
+      compiled->redrawsRandom =
+          compiled->launcher->isDifferentiable() && fusion->randomStreams() > 0;
+    }
+    traced.forward = {};
+    return {std::move(compiled)};
+  } catch (...) {
+    return {nullptr, absorbFailure(fusion, traced.device)};
+  }
+}
+
+std::shared_ptr<const Routine> Group::splitAround(int instruction, const std::string& reason) {
+  std::shared_ptr<const Routine>& split = splits_[instruction];
+  if (!split) {
+    Routine copy = routine_;
+    Instruction& culprit = copy.instructions[instruction];
+    culprit.role = Role::Opaque;
+    culprit.writes |= kProgramOrder;
+    culprit.whyDeclined = reason;
+    split = std::make_shared<Routine>(formGroups(std::move(copy), depth_ + 1));
+  }
+  return split;
+}
+
+const char* Group::launch(const EntryPtr& entry, const Signature& signature, Stack& stack) {
+  const Compiled& compiled = *entry->value.compiled;
+  const Trace& traced = compiled.trace;
+  FusionArguments arguments;
+  for (const int leaf : traced.inputs) arguments.inputs.push_back(&signature.leaf(leaf).toTensor());
+  for (const ScalarSource& source : traced.scalars) {
+    arguments.scalars.push_back(valueOf(source, signature));
+    if (!source.use.admits(arguments.scalars.back())) return "a number overflows a tensor's dtype";
+  }
+
+  Tensors outputs;
+  if (compiled.launcher) {
+    const Launcher& launcher = compiled.launcher->launcher();
+    if (launcher.writesOverlap(arguments)) return "it writes to memory that another argument views";
+    if (compiled.redrawsRandom && isCapturing(traced.device)) {
+      return "random numbers that need a gradient are drawn during graph capture";
+    }
+    try {
+      outputs = launcher.run(arguments);
+    } catch (const IndexError& error) {
+      TORCH_CHECK_INDEX(false, error.what());
+    } catch (...) {
+      // The reference evaluator's one error is a bad index, which eager rejects in its own words.
+      if (!launcher.program()) return "an index is out of range";
+      const std::string cause = absorbFailure(&launcher.fusion(), traced.device);
+      outcomes_.insert(entry->key, {nullptr, cause});
+      return "its launch failed";
+    }
+    compiled.launcher->record(arguments, outputs);
+    if (CallLog* log = CallLog::active(); log != nullptr && launcher.program()) {
+      log->fused.push_back({traced.operators, *launcher.program()});
+    }
+  }
+  traced.recipe.deliver(signature, arguments, outputs, routine_.parameters, stack);
+  return nullptr;
+}
+
+}  // namespace braze

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "frontend/call/signature_cache.h"
+#include "frontend/graph/routine.h"
+
+namespace braze {
+
+class Signature;
+
+/// A Routine that runs as generated kernels. It is its own guard: each call finds the code for its
+/// real arguments, or compiles it, and whatever that code cannot take goes to PyTorch.
+class Group {
+ public:
+  /// `depth` counts the groups that this one was split from.
+  explicit Group(Routine routine, int depth = 0);
+
+  /// Replaces the arguments at the top of `stack` with the results. Any thread may call it.
+  void run(Stack& stack);
+
+ private:
+  struct Compiled;
+  struct Outcome {
+    std::shared_ptr<const Compiled> compiled;
+    /// If it is not compiled: why, and the routine split around an instruction that is to blame.
+    std::string reason;
+    std::shared_ptr<const Routine> split;
+  };
+  using EntryPtr = SignatureCache<Outcome>::EntryPtr;
+
+  void addArguments(Signature& signature, const Stack& stack) const;
+  EntryPtr compile(const Stack& stack);
+  Outcome translate(const Stack& stack);
+  std::shared_ptr<const Routine> splitAround(int instruction, const std::string& reason);
+  /// Returns why PyTorch must run this call after all, or null.
+  const char* launch(const EntryPtr& entry, const Signature& signature, Stack& stack);
+
+  Routine routine_;
+  int depth_;
+  bool writes_;  ///< whether an instruction works in place
+  SignatureCache<Outcome> outcomes_;
+  /// The int and float arguments whose values are part of the key. It only grows.
+  std::atomic<uint64_t> pinned_ = 0;
+  std::mutex compiling_;
+  std::map<int, std::shared_ptr<const Routine>> splits_;
+};
+
+}  // namespace braze

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <ATen/core/ivalue.h>
+
+#include <optional>
+#include <unordered_map>
+
+#include "frontend/aten/value.h"
+
+namespace braze {
+
+/// Tensors with sizes, strides, a dtype and a device but no memory. PyTorch's own operators on
+/// lists and sizes run on them while a group is traced.
+class StandIns {
+ public:
+  /// What a stand-in, or a copy of a container, stands for.
+  struct Meaning {
+    c10::IValue standIn;
+    int leaf = -1;  ///< of the signature, if it is an argument or part of one
+    const c10::IValue* argument = nullptr;
+    std::optional<aten::Tensor> translated;
+  };
+
+  /// A copy of the next argument with stand-ins for its tensors. Numbers leaves as Signature does.
+  [[nodiscard]] c10::IValue addArgument(const c10::IValue& argument);
+  [[nodiscard]] int nextLeaf() const { return leaves_; }
+
+  /// The same stand-in for the same tensor.
+  [[nodiscard]] c10::IValue of(const aten::Tensor& tensor, c10::Device device);
+  void bind(Meaning& meaning, const aten::Tensor& tensor);
+
+  /// Null for a value that was made in another way.
+  [[nodiscard]] Meaning* find(const c10::IValue& value);
+
+ private:
+  Meaning& add(Meaning meaning);
+
+  int leaves_ = 0;
+  std::unordered_map<const void*, Meaning> meanings_;
+  std::unordered_map<const aten::TensorState*, Meaning*> byTensor_;
+};
+
+/// The address of a tensor, container or object; null for a number and the like.
+[[nodiscard]] const void* identityOf(const c10::IValue& value);
+/// Of a list or tuple.
+[[nodiscard]] c10::ArrayRef<c10::IValue> elementsOf(const c10::IValue& container);
+
+}  // namespace braze

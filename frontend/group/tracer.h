@@ -1,0 +1,52 @@
+// Runs a group's Routine on stand-ins for its tensors, and so translates it for one signature.
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "csrc/passes/gradient.h"
+#include "frontend/group/results.h"
+
+namespace braze {
+
+/// A set of a group's arguments. The last bit stands for all that have none of their own.
+using ArgumentSet = uint64_t;
+
+constexpr ArgumentSet onlyArgument(int position) {
+  return ArgumentSet{1} << (position < 63 ? position : 63);
+}
+
+/// Where the value of one of the Fusion's scalars comes from.
+struct ScalarSource {
+  int leaf = -1;  ///< a number or a 0-dim CPU tensor of the signature; or else it is `fixed`
+  Number fixed;
+  aten::ScalarUse use;
+};
+
+struct Trace {
+  c10::Device device = c10::kCPU;
+  TrainingForward forward;
+  std::vector<int> inputs;  ///< the signature's leaf for each input of the Fusion
+  std::vector<ScalarSource> scalars;
+  ResultRecipe recipe;
+  std::vector<std::string> operators;
+};
+
+struct Refusal {
+  std::string reason;
+  /// The one instruction to blame. There is none if no part of the group can be fused.
+  std::optional<int> instruction;
+};
+
+/// Adds to `pinned` the ints and floats among `arguments` whose values the outcome depends on.
+[[nodiscard]] std::variant<Trace, Refusal> trace(const Routine& routine,
+                                                 std::span<const c10::IValue> arguments,
+                                                 ArgumentSet& pinned);
+
+}  // namespace braze
