@@ -1,0 +1,149 @@
+#include "frontend/fx/lower.h"
+
+#include <ATen/ScalarOps.h>
+#include <ATen/core/jit_type.h>
+#include <torch/csrc/jit/runtime/operator.h>
+
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "csrc/base/containers.h"
+
+namespace braze {
+namespace {
+
+using c10::TypeKind;
+
+c10::ArrayRef<c10::IValue> fieldsOf(const c10::IValue& tuple) {
+  return tuple.toTupleRef().elements().asArrayRef();
+}
+
+c10::TypePtr withoutOptional(const c10::TypePtr& type) {
+  return type->kind() == TypeKind::OptionalType ? type->containedType(0) : type;
+}
+
+bool mentionsTensors(const c10::Argument& argument) {
+  return argument.type()->str().find("Tensor") != std::string::npos;
+}
+
+/// FX passes Python numbers for tensors, which the dispatcher wants wrapped.
+BoxedCall callWithNumbersWrapped(const torch::jit::Operator& op) {
+  std::vector<size_t> tensorDepths;
+  const std::vector<c10::Argument>& arguments = op.schema().arguments();
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].type()->kind() == TypeKind::TensorType) {
+      tensorDepths.push_back(arguments.size() - i);
+    }
+  }
+  return [operation = op.getOperation(), tensorDepths](Stack& stack) mutable {
+    for (const size_t depth : tensorDepths) {
+      c10::IValue& value = stack[stack.size() - depth];
+      if (value.isNone()) value = at::Tensor();
+      if (!value.isTensor()) value = at::native::wrapped_scalar_tensor(value.toScalar());
+    }
+    operation(stack);
+  };
+}
+
+void classify(Instruction& instruction, const c10::FunctionSchema& schema) {
+  static constexpr std::array<std::string_view, 3> kQueries = {"aten::sym_size", "aten::sym_stride",
+                                                               "aten::sym_numel"};
+  if (contains(kQueries, schema.name())) {
+    instruction.role = Role::Query;
+  } else if (anyOf(schema.arguments(), mentionsTensors) ||
+             anyOf(schema.returns(), mentionsTensors)) {
+    classifyOperator(instruction, schema);
+  } else if (schema.returns().empty()) {
+    instruction.writes = kAllResources;  // an assertion, or called for its effect
+  } else {
+    instruction.role = Role::Plain;
+  }
+}
+
+class FxLowering {
+ public:
+  Routine lower(const c10::IValue& graph) && {
+    const auto fields = fieldsOf(graph);
+    routine_.parameters = static_cast<int>(fields.at(0).toInt());
+    for (int i = 0; i < routine_.parameters; ++i) values_.push_back(routine_.registers++);
+    for (const c10::IValue& step : fieldsOf(fields.at(1))) addStep(fieldsOf(step));
+    for (const c10::IValue& result : fieldsOf(fields.at(2))) {
+      routine_.results.push_back(operandOf(result, c10::AnyType::get()));
+    }
+    return std::move(routine_);
+  }
+
+ private:
+  void addStep(c10::ArrayRef<c10::IValue> step) {
+    Instruction instruction{.name = step.at(0).toStringRef()};
+    const auto operands = fieldsOf(step.at(2));
+    const int64_t results = step.at(3).toInt();
+    if (instruction.name == "unpack") {
+      instruction.role = Role::Plain;
+      instruction.call = unpackList(results);
+      instruction.inputs.push_back(operandOf(operands.at(0), c10::AnyType::get()));
+    } else if (instruction.name == "constant") {
+      instruction.call = [tensor = fieldsOf(operands.at(0)).at(1)](Stack& stack) {
+        stack.push_back(tensor);
+      };
+    } else {
+      const auto op = torch::jit::findOperatorFor({instruction.name, step.at(1).toStringRef()});
+      TORCH_CHECK(op && op->hasOperation(), "unknown operator ", instruction.name);
+      const c10::FunctionSchema& schema = op->schema();
+      TORCH_CHECK(
+          operands.size() == schema.arguments().size() && results == count(schema.returns()),
+          "wrong number of operands or results for ", schema);
+      instruction.call = callWithNumbersWrapped(*op);
+      classify(instruction, schema);
+      for (size_t i = 0; i < operands.size(); ++i) {
+        const c10::Argument& argument = schema.arguments()[i];
+        instruction.inputs.push_back(fieldsOf(operands[i]).at(0).toStringRef() == "default"
+                                         ? Operand{kNoRegister, argument.default_value().value()}
+                                         : operandOf(operands[i], argument.type()));
+      }
+    }
+    for (int64_t i = 0; i < results; ++i) {
+      instruction.outputs.push_back(routine_.registers);
+      values_.push_back(routine_.registers++);
+    }
+    routine_.instructions.push_back(std::move(instruction));
+  }
+
+  Operand operandOf(const c10::IValue& encoded, const c10::TypePtr& declared) {
+    const std::string& kind = fieldsOf(encoded).at(0).toStringRef();
+    const c10::IValue& content = fieldsOf(encoded).at(1);
+    const c10::TypePtr type = withoutOptional(declared);
+    if (kind == "value") return {values_.at(content.toInt())};
+    if (kind == "list") return listOf(fieldsOf(content), type->containedType(0));
+    if (content.isInt() && type->kind() == TypeKind::FloatType) {
+      return {kNoRegister, static_cast<double>(content.toInt())};
+    }
+    return {kNoRegister, content};
+  }
+
+  Operand listOf(c10::ArrayRef<c10::IValue> encoded, const c10::TypePtr& elementType) {
+    Instruction construct{
+        .role = Role::Plain, .name = "list", .call = makeList(elementType, encoded.size())};
+    for (const c10::IValue& element : encoded) {
+      construct.inputs.push_back(operandOf(element, elementType));
+    }
+    if (allOf(construct.inputs, [](const Operand& input) { return input.isLiteral(); })) {
+      Stack stack = mapped(construct.inputs, [](const Operand& input) { return input.literal; });
+      construct.call(stack);
+      return {kNoRegister, stack.back()};
+    }
+    construct.outputs.push_back(routine_.registers++);
+    routine_.instructions.push_back(std::move(construct));
+    return {routine_.registers - 1};
+  }
+
+  Routine routine_;
+  std::vector<Register> values_;
+};
+
+}  // namespace
+
+Routine lowerFx(const c10::IValue& graph) { return FxLowering().lower(graph); }
+
+}  // namespace braze
