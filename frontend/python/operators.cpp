@@ -1,0 +1,137 @@
+// The switches, counters and reports behind the Python package.
+#include "frontend/python/operators.h"
+
+#include <torch/csrc/jit/runtime/operator.h>
+
+#include <memory>
+#include <utility>
+
+#include "csrc/base/containers.h"
+#include "frontend/aten/translator.h"
+#include "frontend/call/settings.h"
+#include "frontend/enable.h"
+#include "frontend/graph/call_log.h"
+#include "runtime/faults.h"
+#include "runtime/installation.h"
+#include "runtime/options.h"
+#include "runtime/replay.h"
+#include "runtime/stats.h"
+#include "runtime/tune.h"
+
+namespace braze {
+namespace {
+
+using torch::jit::pop;
+
+template <class... Fields>
+c10::IValue tupleOf(Fields&&... fields) {
+  return c10::ivalue::Tuple::create(Stack{c10::IValue(std::forward<Fields>(fields))...});
+}
+
+template <class Range, class Describe>
+c10::IValue tupleOfEach(const Range& range, Describe describe) {
+  return c10::ivalue::Tuple::create(
+      mapped(range, [&](const auto& element) { return c10::IValue(describe(element)); }));
+}
+
+void defineSwitches() {
+  defineOperator("enable(bool emulate) -> ()", [](Stack& stack) { enable(pop(stack).toBool()); });
+  defineOperator("disable() -> ()", [](Stack& /*stack*/) { disable(); });
+  defineOperator("warm_up() -> ()", [](Stack& /*stack*/) {
+    if (cpuEngine == CpuEngine::PyTorch) warmUpCompiler();
+  });
+  defineOperator("stats() -> Any", [](Stack& stack) {
+    stack.push_back(tupleOfEach(positions(kCounterNames), [](int i) {
+      return tupleOf(std::string(kCounterNames[i]), valueOf(static_cast<Counter>(i)));
+    }));
+  });
+  defineOperator("translated_operators() -> str[]",
+                 [](Stack& stack) { stack.emplace_back(aten::translatedOperators()); });
+  defineOperator("tune() -> Any", [](Stack& stack) {
+    const c10::OperatorHandle report =
+        c10::Dispatcher::singleton().findSchemaOrThrow("braze::report_progress", "");
+    const TuningProgress end = tune([&](const TuningProgress& progress) {
+      Stack arguments = {progress.done, progress.total};
+      report.callBoxed(arguments);
+    });
+    stack.push_back(tupleOf(end.done, end.improved, end.candidates, end.failed));
+  });
+}
+
+void defineCommands() {
+  defineOperator("installation() -> Any", [](Stack& stack) {
+    stack.push_back(tupleOfEach(describeInstallation(), [](const InstalledPart& part) {
+      return tupleOf(part.name, part.detail, part.works);
+    }));
+  });
+  defineOperator("cache_usage() -> Any", [](Stack& stack) {
+    const CacheUsage usage = cacheUsage();
+    stack.push_back(tupleOf(usage.folder, usage.entries, usage.bytes, usage.limitBytes));
+  });
+  defineOperator("clear_cache() -> ()", [](Stack& /*stack*/) { clearCache(); });
+  defineOperator("replay(str path) -> str",
+                 [](Stack& stack) { stack.back() = runReplay(stack.back().toStringRef()); });
+}
+
+/// In the order of the fields of Python's `Kernel`, after its operators.
+c10::IValue describeKernel(const KernelReport& report) {
+  const GeneratedKernel& kernel = report.kernel;
+  const Schedule& schedule = report.segment.schedule;
+  return tupleOf(kernel.name, schedule.strategy(), toString(schedule), kernel.source, report.ptx,
+                 kernel.blocks, kernel.threads, kernel.clusterBlocks, kernel.sharedBytes,
+                 report.registers, report.spilledBytes, report.bytesMoved, report.microseconds,
+                 report.floorMicroseconds);
+}
+
+void defineCallLog() {
+  defineOperator("start_log() -> ()", [](Stack& /*stack*/) {
+    TORCH_CHECK(CallLog::active() == nullptr, "braze.explain cannot be nested");
+    CallLog::active() = new CallLog;
+  });
+  defineOperator("finish_log(bool timed) -> Any", [](Stack& stack) {
+    const bool timed = pop(stack).toBool();
+    const std::unique_ptr<CallLog> log(std::exchange(CallLog::active(), nullptr));
+    TORCH_CHECK(log != nullptr, "no log was started");
+    const auto describeGroup = [&](const CallLog::Fused& group) {
+      return tupleOf(group.operators, tupleOfEach(group.program.explain(timed), describeKernel));
+    };
+    const auto describeUnfused = [](const CallLog::Unfused& op) {
+      return tupleOf(op.name, op.reason);
+    };
+    stack.push_back(tupleOf(tupleOfEach(log->fused, describeGroup),
+                            tupleOfEach(log->unfused, describeUnfused)));
+  });
+}
+
+void defineTestHooks() {
+  defineOperator("use_reference(bool as_cuda) -> ()", [](Stack& stack) {
+    cpuEngine = pop(stack).toBool() ? CpuEngine::ReferenceAsCuda : CpuEngine::Reference;
+  });
+  defineOperator("reference_runs() -> int",
+                 [](Stack& stack) { stack.emplace_back(referenceRuns.load()); });
+  defineOperator("inject_fault(str point) -> ()",
+                 [](Stack& stack) { injectFault(pop(stack).toStringRef()); });
+  defineOperator("set_strict(bool strict) -> ()",
+                 [](Stack& stack) { options().strict = pop(stack).toBool(); });
+}
+
+bool registerOperators() {
+  setWarningHandler([](const std::string& message) { TORCH_WARN(message); });
+  defineSwitches();
+  defineCommands();
+  defineCallLog();
+  defineTestHooks();
+  return true;
+}
+
+[[maybe_unused]] const bool kOperatorsRegistered = registerOperators();
+
+}  // namespace
+
+void defineOperator(const std::string& schema, BoxedCall call) {
+  torch::jit::registerOperator(torch::jit::Operator("braze::" + schema,
+                                                    torch::jit::Operation(std::move(call)),
+                                                    c10::AliasAnalysisKind::CONSERVATIVE));
+}
+
+}  // namespace braze

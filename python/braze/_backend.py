@@ -1,0 +1,114 @@
+"""torch.compile(backend="braze"): AOTAutograd's graphs, grouped and run from C++."""
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._decomp import get_decompositions
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd.schemas import PlainTensorMeta
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from braze._fx import Encoder, UnsupportedGraph
+from braze._library import ops
+
+Boxed = Callable[[list[Any]], Any]
+
+# Decomposed, where Braze has no translation of its own, into operators that it has.
+_DECOMPOSED = """
+    _log_softmax_backward_data _softmax_backward_data _safe_softmax _fused_rms_norm
+    _fused_rms_norm_backward _native_batch_norm_legit _native_batch_norm_legit_functional
+    _native_batch_norm_legit_no_training _batch_norm_with_update_functional _batch_norm_no_update
+    batch_norm_backward cudnn_batch_norm cudnn_batch_norm_backward native_batch_norm_backward
+    native_group_norm native_group_norm_backward native_layer_norm_backward native_dropout_backward
+    elu_backward gelu_backward glu_backward hardsigmoid_backward hardswish_backward
+    hardtanh_backward leaky_relu_backward log_sigmoid_backward log_sigmoid_forward logit_backward
+    mish_backward sigmoid_backward silu_backward softplus_backward tanh_backward threshold_backward
+    binary_cross_entropy_backward huber_loss_backward mse_loss_backward smooth_l1_loss_backward
+    nll_loss_backward nll_loss_forward nll_loss2d_backward nll_loss2d_forward new_full new_ones
+    new_zeros
+"""
+
+
+@functools.cache
+def _decompositions() -> dict[Any, Callable[..., Any]]:
+    translated = set(ops.translated_operators())
+    table = get_decompositions([getattr(torch.ops.aten, name) for name in _DECOMPOSED.split()])
+    return {op: rule for op, rule in table.items() if op.name() not in translated}
+
+
+def _compile(module: fx.GraphModule, frees_inputs: bool) -> Boxed:
+    """A function of the list of the graph's inputs."""
+    try:
+        encoder = Encoder(module)
+    except UnsupportedGraph as reason:
+        warnings.warn(f"Braze leaves a graph to PyTorch, because {reason}", stacklevel=1)
+
+        def run_in_python(inputs: list[Any]) -> Any:
+            return module(*inputs)
+
+        return run_in_python
+
+    graph = ops.load_fx(encoder.graph)
+    start = graph.bind if frees_inputs else graph.run
+    tensors, numbers = encoder.tensors, encoder.numbers
+    only_tensors = len(tensors) == len(module.graph.find_nodes(op="placeholder"))
+
+    def run(inputs: list[Any]) -> Any:
+        if only_tensors:
+            return start(inputs, ())
+        return start([inputs[i] for i in tensors], [inputs[i] for i in numbers])
+
+    def run_and_free(inputs: list[Any]) -> Any:
+        call = run(inputs)
+        inputs.clear()
+        return call.resume()
+
+    return run_and_free if frees_inputs else run
+
+
+def _boxed(run: Boxed) -> Boxed:
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+def _needs_no_epilogue() -> bool:
+    """Whether AOTAutograd's wrappers would do nothing to the inference graph being compiled."""
+    meta: Any = torch._guards.TracingContext.get().fw_metadata
+    plain = [*meta.subclass_inp_meta, *meta.subclass_fw_graph_out_meta]
+    return not (
+        any(x.mutates_data or x.mutates_metadata for x in meta.input_info)
+        or meta.num_outputs_aliased
+        or meta.num_intermediate_bases
+        or meta.tokens
+        or meta.dynamic_outputs
+        or meta.grad_enabled_mutation is not None
+        or not all(isinstance(x, PlainTensorMeta) for x in plain)
+    )
+
+
+def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    ops.warm_up()
+    direct: list[Boxed] = []
+
+    def compile_inference(graph: fx.GraphModule, inputs: Sequence[Any]) -> Boxed:
+        run = _compile(graph, frees_inputs=False)
+        if len(inputs) == len(example_inputs) and _needs_no_epilogue():
+            direct.append(run)
+        return _boxed(run)
+
+    wrapped = aot_autograd(
+        inference_compiler=compile_inference,
+        fw_compiler=lambda graph, _: _boxed(_compile(graph, frees_inputs=False)),
+        bw_compiler=lambda graph, _: _boxed(_compile(graph, frees_inputs=True)),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=_decompositions(),
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)
+    if not direct or any(isinstance(x, (list, tuple, dict)) for x in example_inputs):
+        return wrapped
+    [run] = direct
+    return lambda *inputs: run(inputs)  # type: ignore[arg-type]

@@ -1,0 +1,129 @@
+"""Encodes an FX graph of ATen operators for the library; frontend/fx/lower.h has the format."""
+
+import math
+import operator
+from typing import Any
+
+import torch
+from torch import fx
+
+Encoded = tuple[Any, ...]
+
+# The operators that take either ints or floats, for what FX computes from symbolic sizes.
+_NUMBER_OPERATORS = {
+    operator.add: ("aten::add", ""),
+    operator.sub: ("aten::sub", ""),
+    operator.mul: ("aten::mul", ""),
+    operator.truediv: ("aten::div", ""),
+    operator.floordiv: ("aten::floordiv", ""),
+    operator.mod: ("aten::remainder", ""),
+    operator.neg: ("aten::neg", "Scalar"),
+    operator.eq: ("aten::eq", ""),
+    operator.ne: ("aten::ne", ""),
+    operator.lt: ("aten::lt", ""),
+    operator.le: ("aten::le", ""),
+    operator.gt: ("aten::gt", ""),
+    operator.ge: ("aten::ge", ""),
+    operator.pow: ("aten::pow", "Scalar_Scalar"),
+    math.floor: ("aten::floor", "Scalar"),
+    math.ceil: ("aten::ceil", "Scalar"),
+    math.trunc: ("aten::Int", "Scalar"),
+    torch.sym_int: ("aten::Int", "Scalar"),
+    torch.sym_float: ("aten::Float", "Scalar"),
+    torch.sym_max: ("prim::max", ""),
+    torch.sym_min: ("prim::min", ""),
+    torch._sym_sqrt: ("aten::sqrt", "Scalar"),
+}
+
+_MEMORY_FORMATS = (
+    torch.contiguous_format,
+    torch.preserve_format,
+    torch.channels_last,
+    torch.channels_last_3d,
+)
+_LITERALS = (type(None), bool, int, float, complex, str, torch.dtype, torch.layout, torch.device)
+_NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+class UnsupportedGraph(Exception):
+    """The graph has a node that only Python can run."""
+
+
+class Encoder:
+    """The encoded graph takes the graph's tensor inputs first, and then its numbers."""
+
+    def __init__(self, module: fx.GraphModule) -> None:
+        inputs = list(module.graph.find_nodes(op="placeholder"))
+        examples = [node.meta.get("val") for node in inputs]
+        self.tensors = [i for i, x in enumerate(examples) if isinstance(x, torch.Tensor)]
+        self.numbers = [i for i, x in enumerate(examples) if isinstance(x, _NUMBERS)]
+        taken = self.tensors + self.numbers
+        self._values: dict[fx.Node, Any] = {inputs[i]: ("value", n) for n, i in enumerate(taken)}
+        self._count = len(taken)
+        self._steps: list[Encoded] = []
+        for node in module.graph.nodes:
+            if node.op == "get_attr":
+                self._add_constant(node, operator.attrgetter(node.target)(module))
+            elif node.op == "call_function":
+                self._add_call(node)
+        results = tuple(map(self._operand, module.graph.output_node().args[0]))  # type: ignore[arg-type]
+        self.graph: Encoded = (len(taken), tuple(self._steps), results)
+
+    def _step(self, name: str, overload: str, operands: Any, results: int) -> list[Encoded]:
+        self._steps.append((name, overload, tuple(operands), results))
+        self._count += results
+        return [("value", n) for n in range(self._count - results, self._count)]
+
+    def _add_constant(self, node: fx.Node, value: Any) -> None:
+        if not isinstance(value, torch.Tensor):
+            raise UnsupportedGraph(f"it holds a {type(value).__name__}")
+        [self._values[node]] = self._step("constant", "", [("literal", value)], 1)
+
+    def _add_call(self, node: fx.Node) -> None:
+        target: Any = node.target
+        example = node.meta.get("val")
+        if target is operator.getitem:
+            self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
+        elif isinstance(target, torch._ops.OpOverload):
+            self._add_operator(node, target._schema, example)
+        elif target in _NUMBER_OPERATORS:
+            name, overload = _NUMBER_OPERATORS[target]
+            if target is operator.pow and isinstance(example, (int, torch.SymInt)):
+                overload = "int_to_int"
+            [self._values[node]] = self._step(name, overload, map(self._operand, node.args), 1)
+        else:
+            raise UnsupportedGraph(f"it calls {target}")
+
+    def _add_operator(self, node: fx.Node, schema: Any, example: Any) -> None:
+        given = dict(
+            zip((a.name for a in schema.arguments), node.args, strict=False), **node.kwargs
+        )
+        operands = [
+            self._operand(given[a.name]) if a.name in given else ("default",)
+            for a in schema.arguments
+        ]
+        results = self._step(schema.name, schema.overload_name, operands, len(schema.returns))
+        if len(results) != 1:
+            self._values[node] = list(
+                map(self._unpacked, results, example or [None] * len(results))
+            )
+        else:
+            self._values[node] = self._unpacked(results[0], example)
+
+    def _unpacked(self, value: Encoded, example: Any) -> Any:
+        is_list = isinstance(example, (list, tuple))
+        return self._step("unpack", "", [value], len(example)) if is_list else value
+
+    def _operand(self, argument: Any) -> Encoded:
+        if isinstance(argument, fx.Node):
+            if argument not in self._values:
+                raise UnsupportedGraph("an input is neither a tensor nor a number")
+            value = self._values[argument]
+            return ("list", tuple(value)) if isinstance(value, list) else value
+        if isinstance(argument, (list, tuple)):
+            return ("list", tuple(map(self._operand, argument)))
+        if isinstance(argument, torch.memory_format):
+            return ("literal", _MEMORY_FORMATS.index(argument))
+        if isinstance(argument, _LITERALS):
+            return ("literal", argument)
+        raise UnsupportedGraph(f"an operator takes a {type(argument).__name__}")

@@ -1,0 +1,100 @@
+"""braze.script: TorchScript that is fused from its first call, backward too."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, overload
+
+import torch
+from torch import nn
+
+from braze._library import ops
+from braze._mirror import MODULE_INTERNALS, Mirror
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _to_torchscript(target: Any) -> Any:
+    with warnings.catch_warnings():
+        # That TorchScript is deprecated is nothing that the caller of braze.script can act on.
+        warnings.filterwarnings("ignore", ".*torch.jit.script.*", DeprecationWarning)
+        return torch.jit.script(target)
+
+
+def _fuse(source: Any) -> Any:
+    """A ScriptFunction for a ScriptFunction, or for the `forward` of a ScriptModule."""
+    ops.warm_up()
+    unit: Any = torch._C.CompilationUnit()
+    carrier = torch._C.ScriptModule("braze.Carrier", unit, False)  # type: ignore[call-arg]
+    if isinstance(source, torch.jit.ScriptModule):
+        name = ops.fuse(carrier, source._c)
+    else:
+        graph: Any = torch._C.Graph()
+        node = graph.insertNode(graph.create("prim::Constant", 1))
+        node.ty_("function", torch._C._jit_try_infer_type(source).type())
+        unit.create_function("source", graph)
+        name = ops.fuse(carrier, None)
+    fused = unit.find_function(name)
+    fused.braze_source = source  # owns the types and functions that the graph refers to
+    return fused
+
+
+class FusedModule(nn.Module):
+    """What `braze.script` makes of a module.
+
+    It shares the parameters, buffers, children, hooks and mode of its source, which is not altered.
+    Saving it saves plain TorchScript.
+    """
+
+    def __init__(self, source: nn.Module) -> None:
+        scripted = _to_torchscript(source)
+        vars(self).update(
+            {name: getattr(source, name) for name in MODULE_INTERNALS},
+            _source=source,
+            _scripted=scripted,
+            _fused=_fuse(scripted),
+            _mirror=Mirror(source, scripted),
+        )
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        self._mirror.update_scripted()
+        result = self._fused(self._scripted._c, *args, **kwargs)
+        self._mirror.update_plain()
+        return result
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self._mirror.update_scripted()
+        self._scripted.save(*args, **kwargs)
+
+    def save_to_buffer(self, *args: Any, **kwargs: Any) -> Any:
+        self._mirror.update_scripted()
+        return self._scripted.save_to_buffer(*args, **kwargs)
+
+    def train(self, mode: bool = True) -> "FusedModule":
+        self._source.train(mode)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self)["_source"], name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._source, name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FusedModule, (self._source,)
+
+
+@overload
+def script(target: nn.Module) -> FusedModule: ...  # type: ignore[overload-overlap]
+@overload
+def script(target: Callable[P, R]) -> Callable[P, R]: ...
+def script(target: Any) -> Any:
+    """Fuses a function or a module, plain or already scripted, traced or loaded."""
+    if isinstance(target, FusedModule) or hasattr(target, "braze_source"):
+        return target
+    if isinstance(target, nn.Module):
+        return FusedModule(target)
+    source = _to_torchscript(target) if callable(target) else target
+    if not isinstance(source, torch.jit.ScriptFunction):
+        raise TypeError(f"braze.script takes a function or a module, not {type(target).__name__}")
+    return _fuse(source)

@@ -1,0 +1,61 @@
+"""Runs small programs that have broken other fusers, and compares each with eager PyTorch.
+
+A case passes when, on every call, dtypes, shapes, strides, values, gradients, writes to the inputs
+and aliasing all agree with eager, and Braze did the work: it launched a kernel and, overlapping
+arguments aside, never fell back.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from checks import FRONT_ENDS, compare_all, counting, observe
+
+NAN, INF = float("nan"), float("inf")
+CALLS = 4  # TorchScript optimises on the second or third call
+
+
+@dataclass(frozen=True)
+class Case:
+    source: str
+    kind: str
+    fn: Callable[..., Any]
+    args: Callable[[str], list[tuple[Any, ...]]]  # deterministic; builds fresh tensors each time
+    big: bool  # needs gigabytes: GPU only
+
+
+CASES: list[Case] = []
+
+
+def case(source: str, kind: str, args: Callable[[str], list[Any]], big: bool = False) -> Any:
+    def register(fn: Callable[..., Any]) -> Callable[..., Any]:
+        CASES.append(Case(source, kind, fn, args, big))
+        return fn
+
+    return register
+
+
+def ints(d: str, lo: int, hi: int, *shape: int, dtype: Any = torch.int64, seed: int = 0) -> Tensor:
+    """Integers in [lo, hi) that depend only on shape and seed."""
+    g = torch.Generator().manual_seed(hash((seed, *shape)) % 2**31)
+    return torch.randint(lo, hi, shape, generator=g).to(d, dtype)
+
+
+def vals(d: str, data: Any, dtype: Any = torch.float32) -> Tensor:
+    return torch.tensor(data, dtype=dtype, device=d)
+
+
+def check(c: Case, backend: str, device: str) -> None:
+    fused = FRONT_ENDS[backend](c.fn)
+    with counting() as counts:
+        for i in [*range(len(c.args(device))), 0]:  # ends by going back to the first arguments
+            for call in range(CALLS):
+                want, got = observe(c.fn, c.args(device)[i]), observe(fused, c.args(device)[i])
+                compare_all(got, want, f"arguments {i}, call {call}, ")
+    if backend == "jit" and c.kind == "gradient":
+        return  # TorchScript's own autodiff may hide the operators from every fuser
+    assert counts["launches"], "agrees with eager, but nothing was fused"
+    assert c.kind == "aliasing" or not counts["fallbacks"], "agrees with eager, but fell back"
