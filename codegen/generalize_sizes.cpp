@@ -69,11 +69,26 @@ class Generalizer {
     std::optional<Expr> extent;
   };
 
-  std::vector<int> partsOf(const LoopAxis& logical) const {
-    const TensorId tensor = schedule_.original(logical.from[0]);
-    const bool isCopy = tensor != logical.from[0];
-    return map_.parts(tensor,
-                      isCopy ? visibleAxes(fusion_[tensor])[logical.from[1]] : logical.from[1]);
+  /// The parts that a loop axis is the product of, if it is logical or was split off between two.
+  std::optional<std::vector<int>> partsOf(int id) const {
+    const LoopAxis& axis = schedule_.axes()[id];
+    if (axis.origin == Origin::Merge) return std::nullopt;
+    if (axis.origin == Origin::Logical) {
+      const TensorId tensor = schedule_.original(axis.from[0]);
+      const bool isCopy = tensor != axis.from[0];
+      return map_.parts(tensor, isCopy ? visibleAxes(fusion_[tensor])[axis.from[1]] : axis.from[1]);
+    }
+    const bool isInner = axis.origin == Origin::SplitInner;
+    const int64_t factor = schedule_.axes()[isInner ? id : axis.from[1]].factor;
+    std::vector<int> outer = partsOf(axis.from[0]).value_or(std::vector<int>{});
+    std::vector<int> inner;
+    for (int64_t extent = 1; outer.size() > 1;) {
+      inner.insert(inner.begin(), outer.back());
+      outer.pop_back();
+      extent *= map_.extent(inner[0]);
+      if (extent == factor) return isInner ? inner : outer;
+    }
+    return std::nullopt;
   }
 
   void pin(int id) {
@@ -81,8 +96,8 @@ class Generalizer {
     pinned_[id] = true;
     if (axis.origin == Origin::Merge) {
       for (const int input : axis.from) pin(input);
-    } else if (axis.origin == Origin::Logical) {
-      for (const int part : partsOf(axis)) parts_[part].baked = true;
+    } else if (const auto parts = partsOf(id)) {
+      for (const int part : *parts) parts_[part].baked = true;
     }
   }
 
@@ -113,8 +128,8 @@ class Generalizer {
 
   int64_t divideLoop(int id, int64_t width) {
     const LoopAxis& axis = schedule_.axes()[id];
+    if (const auto parts = partsOf(id)) return divideParts(*parts, width);
     switch (axis.origin) {
-      case Origin::Logical: return divideParts(partsOf(axis), width);
       case Origin::Merge: return divideLoop(axis.from[0], divideLoop(axis.from[1], width));
       case Origin::SplitInner: return divideLoop(axis.from[0], width);
       default: return width;
@@ -211,8 +226,8 @@ class Generalizer {
 
   Expr loopExtent(int id) {
     const LoopAxis& axis = schedule_.axes()[id];
+    if (const auto parts = partsOf(id)) return extentOf(*parts);
     if (pinned_[id] || axis.factor != 0) return axis.extent;
-    if (axis.origin == Origin::Logical) return extentOf(partsOf(axis));
     const Expr& first = result_.extents[axis.from[0]];
     if (axis.origin == Origin::Merge) return first * result_.extents[axis.from[1]];
     return ceilDiv(first, schedule_.axes()[axis.from[1]].factor);

@@ -71,9 +71,7 @@ void checkFits(const GeneratedKernel& kernel, int residentBlocks, const DeviceDe
                        "a grid reduction needs all {} blocks on the device at once", kernel.blocks);
 }
 
-}  // namespace
-
-GeneratedKernel generateKernel(const Schedule& schedule, const DeviceDescription& device) {
+GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device) {
   const SymbolicSizes sizes = generalizeSizes(schedule);
   Loops loops(schedule, sizes);
   const ValueGraph graph = buildValues(schedule, sizes, loops);
@@ -84,6 +82,18 @@ GeneratedKernel generateKernel(const Schedule& schedule, const DeviceDescription
       printCuda(kernel, kernelName(schedule), schedule.residentBlocks(), loops, sizes);
   checkFits(generated, schedule.residentBlocks(), device);
   return generated;
+}
+
+}  // namespace
+
+GeneratedKernel generateKernel(const Schedule& schedule, const DeviceDescription& device) {
+  try {
+    return lower(schedule, device);
+  } catch (const ScheduleError&) {
+    // What is legal for these sizes may not be provably so for symbols.
+    if (schedule.isSpecialized()) throw;
+    return lower(Schedule(schedule).specialize(), device);
+  }
 }
 
 }  // namespace braze

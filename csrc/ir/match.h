@@ -1,0 +1,28 @@
+// Questions about what a node computes.
+#pragma once
+
+#include <vector>
+
+#include "csrc/base/containers.h"
+#include "csrc/ir/node.h"
+
+namespace braze {
+
+inline bool applies(const Node& node, ElementOp op) {
+  const auto* elementwise = node.as<op::Elementwise>();
+  return elementwise != nullptr && elementwise->op == op;
+}
+
+inline bool reduces(const Node& node, Combiner combiner) {
+  const auto* reduce = node.as<op::Reduce>();
+  return reduce != nullptr && reduce->combiner == combiner;
+}
+
+/// The positions in `Node::logical` of the axes that a reduction removes or a scan runs along.
+inline std::vector<int> combinedAxes(const Node& node) {
+  if (const auto* scan = node.as<op::Scan>()) return {scan->axis};
+  return filtered(positions(node.logical),
+                  [&](int axis) { return node.logical[axis].type == IterType::Reduction; });
+}
+
+}  // namespace braze

@@ -1,0 +1,37 @@
+#include "scheduler/access_pattern.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace braze {
+
+AccessPattern::AccessPattern(const Work& work, const Access& access, DimSet dims)
+    : varies((access.dims & dims) != 0),
+      elementBytes(access.elementBytes),
+      alignment(access.alignment) {
+  int64_t expected = 0;
+  bool first = true;
+  for (auto dim = work.order.rbegin(); dim != work.order.rend(); ++dim) {
+    const int64_t step = access.strides[*dim];
+    const int64_t extent = work.domain.dims[*dim].extent;
+    const bool irregular = step == Access::kIrregular;
+    const bool isMerged = (dims & dimBit(*dim)) != 0;
+    if (isMerged) {
+      if (std::exchange(first, false)) expected = stride = step;
+      breaks += step != expected || irregular ? 1 : 0;
+      expected = irregular ? step : step * extent;
+      run *= breaks == 0 ? extent : 1;
+    }
+    if (!irregular && (!isMerged || breaks > 0))
+      alignment = static_cast<int>(std::gcd(step * elementBytes, alignment));
+  }
+}
+
+bool AccessPattern::serves(int64_t vector) const {
+  const bool staysInRun = breaks == 0 || run % vector == 0;
+  const bool isAligned = alignment >= std::min<int64_t>(vector * elementBytes, kMaxAlignment);
+  return staysInRun && (stride == 0 || (isDense() && isAligned));
+}
+
+}  // namespace braze

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "scheduler/work.h"
+
+namespace braze {
+
+/// How an address moves as some dimensions, merged in the Work's order, are stepped through.
+struct AccessPattern {
+  AccessPattern() = default;
+  AccessPattern(const Work& work, const Access& access, DimSet dims);
+
+  /// How many of `vector` neighbouring positions one instruction serves: all of them, or one.
+  [[nodiscard]] bool serves(int64_t vector) const;
+  [[nodiscard]] bool isDense() const { return stride == 1; }
+
+  bool varies = false;
+  int64_t stride = 0;  ///< in elements, at the first step
+  int64_t run = 1;     ///< the steps that keep that stride
+  int breaks = 0;      ///< the places where the stride changes; each costs a division
+  int elementBytes = 1;
+  int alignment = 1;  ///< in bytes, of the start of every run
+};
+
+}  // namespace braze

@@ -1,0 +1,61 @@
+#include "scheduler/candidates.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "csrc/base/containers.h"
+#include "scheduler/cost_model.h"
+
+namespace braze {
+namespace {
+
+struct Strategy {
+  std::string_view name;
+  Proposals (*propose)(const Problem&);
+};
+
+constexpr std::array kStrategies = {
+    Strategy{"flat pointwise", flatPointwise},    Strategy{"tiled pointwise", tiledPointwise},
+    Strategy{"inner reduction", innerReduction},  Strategy{"outer reduction", outerReduction},
+    Strategy{"rows and columns", rowsAndColumns}, Strategy{"scan", scanAlongColumns}};
+
+/// A band without dimensions gives no loops, so it can have no threads.
+Tiling withoutIdleBands(Tiling tiling) {
+  for (Band& band : tiling.bands) {
+    if (band.dims == 0) band = {};
+  }
+  return tiling;
+}
+
+}  // namespace
+
+Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes sizes) {
+  const AxisMap map(fusion);
+  Ranking ranking;
+  for (const Reference reference : domainReferences(fusion, map)) {
+    // Unrolled reductions bake in their lengths, so for a class of sizes they are the last resort.
+    if (!reference.combines && !ranking.tilings.empty() && sizes == Sizes::Class) break;
+    std::optional<Domain> domain = makeDomain(fusion, map, reference);
+    std::optional<Work> traced = domain ? traceWork(fusion, std::move(*domain)) : std::nullopt;
+    if (!traced) continue;
+    const auto work = std::make_shared<const Work>(std::move(*traced));
+    for (const Strategy& strategy : kStrategies) {
+      Proposals proposals = strategy.propose({*work, device, sizes});
+      if (proposals.tilings.empty())
+        ranking.declined.append(strategy.name).append(": ").append(proposals.declined).append("\n");
+      for (Tiling& proposed : proposals.tilings) {
+        Tiling tiling = withoutIdleBands(std::move(proposed));
+        const double time = estimate(*work, tiling, device).microseconds;
+        if (std::isfinite(time)) ranking.tilings.push_back({work, std::move(tiling), time});
+      }
+    }
+  }
+  std::stable_sort(
+      ranking.tilings.begin(), ranking.tilings.end(),
+      [](const RankedTiling& a, const RankedTiling& b) { return a.microseconds < b.microseconds; });
+  return ranking;
+}
+
+}  // namespace braze

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "scheduler/device_description.h"
+#include "scheduler/tiling.h"
+
+namespace braze {
+
+struct Estimate {
+  double microseconds;  ///< infinite if the kernel cannot run
+  double registers;     ///< of one thread
+};
+
+/// The time of one kernel: its launch, and the slowest of memory, caches, instruction issue and the
+/// latency of its waves of blocks. docs/scheduling.md describes the model.
+[[nodiscard]] Estimate estimate(const Work& work, const Tiling& tiling,
+                                const DeviceDescription& device);
+
+}  // namespace braze

@@ -1,0 +1,20 @@
+// How large one kernel may grow. Past these sizes, compile time and registers cost more than a
+// further launch does.
+#pragma once
+
+#include <cstdint>
+
+namespace braze {
+
+inline constexpr int kMaxValuesInKernel = 640;
+inline constexpr int kMaxAccessesInKernel = 96;
+inline constexpr int kMaxCollectivesInKernel = 16;
+/// The longest reduction that a thread does by itself, and the most iterations of several in each
+/// other.
+inline constexpr int64_t kMaxNestedReduction = 32;
+inline constexpr int64_t kMaxNestedElements = 256;
+/// A thread loads at most this many partial results of a grid reduction. Where there are more, the
+/// blocks share the work, at the price of a second barrier.
+inline constexpr int64_t kMaxGatheredPartials = 24;
+
+}  // namespace braze

@@ -1,0 +1,177 @@
+#include "scheduler/plan.h"
+
+#include <limits>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "csrc/base/check.h"
+#include "csrc/base/containers.h"
+#include "csrc/ir/text.h"
+#include "csrc/passes/rounding.h"
+#include "csrc/passes/simplify.h"
+#include "scheduler/candidates.h"
+#include "scheduler/reshape_reductions.h"
+#include "scheduler/scratch.h"
+#include "scheduler/segmenter.h"
+
+namespace braze {
+namespace {
+
+constexpr size_t kMaxCandidates = 28;
+/// So that the tuner sees each strategy, even where the cost model misjudges one.
+constexpr int kMaxFromOneStrategy = 16;
+constexpr double kWorthTiming = 2.0;
+
+Fusion prepare(const Fusion& concrete) {
+  Fusion fusion = simplify(settleRounding(concrete));
+  for (const auto rewrite : {joinSumsOfExponentials, splitInterleavedReductions, splitLongScans})
+    fusion = rewrite(fusion);
+  return fusion;
+}
+
+BufferRef argumentOf(const Fusion& fusion, int output) {
+  const TensorId input = fusion.outputs()[output].overwrites;
+  if (input == kNoTensor) return {BufferRef::Kind::Output, output};
+  return {BufferRef::Kind::Input, positionOf(fusion.inputs(), input)};
+}
+
+class Planner {
+ public:
+  Planner(const Fusion& concrete, DeviceDescription device)
+      : rooted_(findRoots(prepare(concrete))), extractor_(rooted_), device_(std::move(device)) {}
+
+  std::vector<std::vector<int>> segmentation(double eagerness) {
+    const auto cost = [&](const std::vector<int>& roots) {
+      const std::optional<RankedTiling>& best = bestFor(roots);
+      return best ? best->microseconds : std::numeric_limits<double>::infinity();
+    };
+    return segment(rooted_, extractor_, cost, eagerness);
+  }
+
+  Plan plan(const std::vector<std::vector<int>>& kernels) {
+    std::vector<Extract> extracts =
+        mapped(kernels, [&](const auto& roots) { return extractor_.extract(roots); });
+    Plan plan{.scratchBytes = assignBuffers(extracts)};
+    const auto bufferOf = [&](TensorId tensor) {
+      const Home home = extractor_.homeOf(tensor);
+      BufferRef buffer = buffers_.at(home.owner);
+      buffer.byteOffset += home.byteOffset;
+      return buffer;
+    };
+    for (int i = 0; i < count(kernels); ++i) {
+      Extract& extract = extracts[i];
+      const std::optional<RankedTiling>& best = bestFor(kernels[i]);
+      if (!best)
+        fail<InternalError>("no strategy takes\n{}{}", toString(extract.fusion),
+                            rankTilings(extract.fusion, device_, Sizes::Class).declined);
+      plan.segments.push_back(
+          {applyTiling(std::make_shared<const Fusion>(std::move(extract.fusion)), *best->work,
+                       best->tiling),
+           mapped(extract.inputs, bufferOf), mapped(extract.outputs, bufferOf), extract.scalars});
+    }
+    return plan;
+  }
+
+ private:
+  const std::optional<RankedTiling>& bestFor(const std::vector<int>& roots) {
+    const auto [entry, isNew] = best_.try_emplace(roots);
+    if (isNew) {
+      Ranking ranking = rankTilings(extractor_.extract(roots).fusion, device_, Sizes::Class);
+      if (!ranking.tilings.empty()) entry->second = std::move(ranking.tilings[0]);
+    }
+    return entry->second;
+  }
+
+  /// Returns the bytes of scratch.
+  int64_t assignBuffers(const std::vector<Extract>& extracts) {
+    const Fusion& fusion = rooted_.fusion;
+    buffers_.clear();
+    for (int i = 0; i < count(fusion.inputs()); ++i)
+      buffers_[fusion.inputs()[i]] = {BufferRef::Kind::Input, i};
+    for (int i = 0; i < count(fusion.outputs()); ++i)
+      buffers_[fusion.outputs()[i].value] = argumentOf(fusion, i);
+
+    std::vector<Lifetime> lifetimes;
+    for (int kernel = 0; kernel < count(extracts); ++kernel) {
+      for (const auto* tensors : {&extracts[kernel].inputs, &extracts[kernel].outputs}) {
+        for (const TensorId tensor : *tensors) {
+          const TensorId owner = extractor_.homeOf(tensor).owner;
+          const auto [entry, isNew] =
+              buffers_.try_emplace(owner, BufferRef{BufferRef::Kind::Scratch, count(lifetimes)});
+          if (isNew)
+            lifetimes.push_back(
+                {kernel, kernel, fusion[owner].elements() * sizeOf(fusion[owner].dtype)});
+          if (entry->second.kind == BufferRef::Kind::Scratch)
+            lifetimes[entry->second.index].last = kernel;
+        }
+      }
+    }
+    const std::vector<int64_t> offsets = layOutScratch(lifetimes);
+    for (auto& [tensor, buffer] : buffers_) {
+      if (buffer.kind == BufferRef::Kind::Scratch) buffer = {buffer.kind, 0, offsets[buffer.index]};
+    }
+    return offsets.back();
+  }
+
+  RootedFusion rooted_;
+  Extractor extractor_;
+  DeviceDescription device_;
+  std::map<std::vector<int>, std::optional<RankedTiling>> best_;
+  std::map<TensorId, BufferRef> buffers_;
+};
+
+}  // namespace
+
+Plan choosePlan(const Fusion& concrete, const DeviceDescription& device) {
+  Planner planner(concrete, device);
+  return planner.plan(planner.segmentation(1));
+}
+
+Plan plainPlan(const Fusion& concrete, const DeviceDescription& device) {
+  DeviceDescription plain = device;
+  plain.maxClusterBlocks = 1;
+  plain.cooperativeLaunch = false;
+  Planner planner(concrete, plain);
+  return planner.plan(planner.segmentation(0));
+}
+
+std::vector<Plan> candidatePlans(const Fusion& concrete, const DeviceDescription& device) {
+  Planner planner(concrete, device);
+  std::vector<std::vector<std::vector<int>>> segmentations;
+  for (const double eagerness : {1.0, 1.5, 0.75})
+    addUnique(segmentations, planner.segmentation(eagerness));
+  return mapped(segmentations, [&](const auto& kernels) { return planner.plan(kernels); });
+}
+
+std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDescription& device) {
+  const auto fusion = std::make_shared<const Fusion>(segment);
+  const std::vector<RankedTiling> ranked = rankTilings(segment, device, Sizes::Exact).tilings;
+  std::vector<Tiling> taken;
+  std::map<std::string_view, int> fromStrategy;
+  std::vector<Schedule> schedules;
+  for (const auto& [work, tiling, microseconds] : ranked) {
+    if (schedules.size() == kMaxCandidates || microseconds > kWorthTiming * ranked[0].microseconds)
+      break;
+    if (contains(taken, tiling) || fromStrategy[tiling.strategy]++ >= kMaxFromOneStrategy) continue;
+    taken.push_back(tiling);
+    schedules.push_back(applyTiling(fusion, *work, tiling).specialize());
+  }
+  return schedules;
+}
+
+Plan planFromSchedule(const Fusion& concrete, const Schedule& schedule) {
+  for (TensorId id = 0; id < concrete.size(); ++id) {
+    if (concrete[id].elements() == 0) return plainPlan(concrete, {});
+  }
+  Segment segment{replay(schedule, settleRounding(concrete))};
+  segment.inputs = mapped(positions(concrete.inputs()), [](int i) {
+    return BufferRef{BufferRef::Kind::Input, i};
+  });
+  segment.outputs =
+      mapped(positions(concrete.outputs()), [&](int i) { return argumentOf(concrete, i); });
+  segment.scalars = positions(concrete.scalars());
+  return {{std::move(segment)}};
+}
+
+}  // namespace braze

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace braze {
+
+/// A buffer that kernels `first` to `last` need.
+struct Lifetime {
+  int first;
+  int last;
+  int64_t bytes;
+};
+
+/// An offset for each buffer, given in the order of their first kernels, such that no two that are
+/// alive together overlap; and after them the total.
+[[nodiscard]] std::vector<int64_t> layOutScratch(const std::vector<Lifetime>& buffers);
+
+}  // namespace braze

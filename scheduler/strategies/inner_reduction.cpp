@@ -1,0 +1,47 @@
+// Reductions along memory: neighbouring threads share a row. A norm keeps the row in their
+// registers, a short row takes a few lanes, and a long one a cluster or the whole grid.
+#include "csrc/base/arithmetic.h"
+#include "scheduler/strategies/cover_columns.h"
+
+namespace braze {
+namespace {
+
+constexpr ColumnNames kNames = {"reduce_rows", "held_rows", "cluster_rows", "grid_rows"};
+constexpr int64_t kCoarseColumns = 2048;
+constexpr int64_t kMaxTileOfShortRows = 32;
+
+}  // namespace
+
+Proposals innerReduction(const Problem& problem) {
+  const Work& work = problem.work;
+  if (problem.columns() == 0 || work.domain.scan != kNoTensor)
+    return decline("the kernel shares no reduction");
+  if (work.reducesRows()) return decline("the kernel reduces rows too");
+  if (!problem.canRunFastest(problem.columns()))
+    return decline("no large tensor is dense along the reduced axes");
+
+  Proposals proposals;
+  Band rows = problem.band(problem.rows(), INT64_MAX);
+  for (Band columns : problem.vectorized(problem.band(problem.columns(), kCoarseColumns))) {
+    const int64_t packs = ceilDiv(columns.extent, columns.vector);
+    for (const int64_t across : threadsAlongRow(packs)) {
+      columns.threads = across;
+      const int64_t perThread = ceilDiv(packs, across) * columns.vector;
+      const int64_t least = std::max<int64_t>(1, 128 / across);
+      for (const int64_t down :
+           powersOfTwo(floorPowerOfTwo(least),
+                       problem.sizes == Sizes::Exact && across <= 128 ? 2 * least : least)) {
+        rows.threads = down;
+        for (const int64_t unroll :
+             powersOfTwo(1, std::clamp<int64_t>(kMaxTileOfShortRows / perThread, 1, 8),
+                         ceilDiv(rows.extent, down))) {
+          rows.unroll = unroll;
+          coverColumns(problem, {.bands = {columns, rows}}, 0, kNames, proposals);
+        }
+      }
+    }
+  }
+  return proposals;
+}
+
+}  // namespace braze

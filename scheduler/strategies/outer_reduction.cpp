@@ -1,0 +1,42 @@
+// Reductions across memory, over outer or middle axes: neighbouring threads take neighbouring
+// results, a vector of them each. Channel norms hold their input in a block, a cluster or the whole
+// grid.
+#include "csrc/base/arithmetic.h"
+#include "csrc/base/containers.h"
+#include "scheduler/strategies/cover_columns.h"
+
+namespace braze {
+
+Proposals outerReduction(const Problem& problem) {
+  constexpr ColumnNames kNames = {"reduce_columns", "held_columns", "cluster_columns",
+                                  "grid_columns"};
+  const Work& work = problem.work;
+  if (problem.columns() == 0 || work.domain.scan != kNoTensor)
+    return decline("the kernel shares no reduction");
+  if (work.reducesRows()) return decline("the kernel reduces rows too");
+  if (problem.rows() == 0 || !problem.canRunFastest(problem.rows()))
+    return decline("no large tensor is dense along the kept axes");
+
+  Proposals proposals;
+  Band reduced = problem.band(problem.columns());
+  std::vector<Band> choices = problem.vectorized(problem.band(problem.rows()));
+  // Narrower vectors leave registers for more of the reduced axis.
+  const Band widest = choices[0];
+  for (int64_t width = widest.vector / 2; width >= 2 && work.passes() > 1; width /= 2)
+    addUnique(choices, {widest.dims, widest.extent, width});
+  for (Band kept : choices) {
+    for (const int64_t across : powersOfTwo(std::max<int64_t>(2, 16 / kept.vector), 256,
+                                            ceilDiv(kept.extent, kept.vector))) {
+      kept.threads = across;
+      for (const int64_t down :
+           powersOfTwo(std::max<int64_t>(1, 128 / across), kMaxThreadsPerBlock / across,
+                       std::max(reduced.extent / 2, ceilDiv(kWarpSize, across)))) {
+        reduced.threads = down;
+        coverColumns(problem, {.bands = {kept, reduced}}, 1, kNames, proposals);
+      }
+    }
+  }
+  return proposals;
+}
+
+}  // namespace braze

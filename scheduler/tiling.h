@@ -1,0 +1,53 @@
+// What a strategy decides: how the dimensions of a Domain are dealt out to blocks, threads and
+// registers. One Tiling gives the loops of every output and reduction.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "scheduler/schedule.h"
+#include "scheduler/work.h"
+
+namespace braze {
+
+/// Dimensions that are merged into one axis, which is then split by these factors, innermost first.
+struct Band {
+  DimSet dims = 0;
+  int64_t extent = 1;  ///< that the factors were chosen for; at least the real one
+  int64_t vector = 1;
+  int64_t threads = 1;
+  int64_t unroll = 1;
+  int64_t cluster = 1;
+  /// If given, a serial loop takes the rest. Otherwise there are as many blocks as it takes.
+  int64_t blocks = 0;
+
+  [[nodiscard]] int64_t tile() const { return vector * unroll; }
+  [[nodiscard]] int64_t perCluster() const { return tile() * threads * cluster; }
+  [[nodiscard]] int64_t clusters() const;
+  [[nodiscard]] int64_t steps() const;
+
+  bool operator==(const Band&) const = default;
+};
+
+struct Tiling {
+  std::string_view strategy;
+  std::vector<Band> bands;  ///< those of X, Y and Z
+  int residentBlocks = 0;
+  bool packed = false;      ///< see Schedule::keepPacked
+  bool prefetches = false;  ///< loads what later passes need before the first
+  bool staged = false;      ///< holds in shared memory what several passes read
+
+  [[nodiscard]] int64_t threads() const;
+  [[nodiscard]] int64_t blocks() const;
+  [[nodiscard]] int64_t steps() const;
+  [[nodiscard]] bool isCooperative() const;
+
+  bool operator==(const Tiling&) const = default;
+};
+
+[[nodiscard]] Schedule applyTiling(std::shared_ptr<const Fusion> fusion, const Work& work,
+                                   const Tiling& tiling);
+
+}  // namespace braze
