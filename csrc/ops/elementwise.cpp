@@ -42,7 +42,7 @@ TensorView applyAs(DataType common, ElementOp op, const std::vector<Operand>& op
         "{} is not defined for {}", info.name, nameOf(common));
   Fusion& fusion = fusionOf(operands);
   const auto typed = [&](const Operand& operand) {
-    const bool staysWide = info.promotion == Promotion::Arithmetic && operand.isWeak();
+    const bool staysWide = info.promotion == Promotion::Arithmetic && operand.isScalar();
     return operand.as(fusion, staysWide ? computeType(common) : common);
   };
   return prim::elementwise(op, mapped(operands, typed),
@@ -99,6 +99,10 @@ TensorView lerp(TensorView start, TensorView end, const Operand& weight) {
   // From the nearer end, so that weights 0 and 1 are exact.
   return roundTo(
       ifPositive(0.5 - abs(share), from + share * distance, to - distance * (1.0 - share)), dtype);
+}
+
+TensorView xLogY(TensorView x, TensorView y) {
+  return x * log(where(eq(x, 0.0) & ((y <= 0.0) | eq(y, HUGE_VAL)), 1.0, y));
 }
 
 TensorView isNan(TensorView x) { return ne(x, x); }

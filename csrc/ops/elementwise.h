@@ -101,6 +101,8 @@ TensorView clamp(TensorView x, const Operand& low, const Operand& high);
 TensorView pow(const Operand& base, const Operand& exponent);
 TensorView truncDivide(const Operand& a, const Operand& b);
 TensorView lerp(TensorView start, TensorView end, const Operand& weight);
+/// `x` * log(`y`), and zero where `x` is zero and `y` is a number.
+TensorView xLogY(TensorView x, TensorView y);
 TensorView isNan(TensorView x);
 TensorView isInf(TensorView x);
 

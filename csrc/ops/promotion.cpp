@@ -25,6 +25,8 @@ bool Operand::isWeak() const {
   return scalar != nullptr ? scalar->weak : tensor_.node().is<op::Size>();
 }
 
+bool Operand::isScalar() const { return isWeak() || tensor_.node().is<op::Scalar>(); }
+
 DataType Operand::dtype() const {
   if (number_) return kWeakTypes[number_->index()];
   return isWeak() ? kWeakTypes[categoryOf(tensor_.dtype())] : tensor_.dtype();
@@ -34,6 +36,10 @@ TensorView Operand::as(Fusion& fusion, DataType dtype) const {
   if (number_) return prim::constant(fusion, convert(*number_, dtype), dtype);
   // A cast to its own type, so that the result no longer promotes as a number.
   return isWeak() ? prim::elementwise(ElementOp::Cast, {tensor_}, dtype) : cast(tensor_, dtype);
+}
+
+TensorView Operand::widened(Fusion& fusion, DataType common) const {
+  return widen(as(fusion, isScalar() ? computeType(common) : common));
 }
 
 DataType promote(DataType a, DataType b) {

@@ -24,10 +24,15 @@ class Operand {
   [[nodiscard]] TensorView tensor() const { return tensor_; }
   [[nodiscard]] const std::optional<Number>& literal() const { return number_; }
   [[nodiscard]] bool isWeak() const;
+  /// Whether it comes from the host: a weak operand, or a 0-dim CPU tensor.
+  [[nodiscard]] bool isScalar() const;
   /// For a weak operand: bool, int64 or float32.
   [[nodiscard]] DataType dtype() const;
   /// As a tensor of `fusion`, cast to `dtype`.
   [[nodiscard]] TensorView as(Fusion& fusion, DataType dtype) const;
+  /// As eager's arithmetic in `common` reads it: in the compute type, and rounded to `common` first
+  /// unless it is a scalar.
+  [[nodiscard]] TensorView widened(Fusion& fusion, DataType common) const;
 
  private:
   TensorView tensor_;

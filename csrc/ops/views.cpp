@@ -6,6 +6,7 @@
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "csrc/ir/primitives.h"
+#include "csrc/ops/elementwise.h"
 
 namespace braze {
 
@@ -125,6 +126,23 @@ TensorView spread(TensorView x, int axis, const Expr& start, int64_t step, const
     x = narrow(x, axis, 0, (length - 1) * step + 1);
   }
   return pad(x, axis, start, extent - start - x.size(axis), fill);
+}
+
+TensorView replaceSlice(TensorView x, int axis, const Expr& start, int64_t step, TensorView part) {
+  const Expr extent = x.size(axis);
+  const Expr length = part.size(axis);
+  if (length == extent) return part;
+  if (length == 0) return x;
+  if (step > 1 && length != 1) {
+    const TensorView marks =
+        alongAxis(full(x.fusion(), {length}, true, DataType::Bool), axis, x.rank());
+    return where(spread(marks, axis, start, step, extent, false),
+                 spread(part, axis, start, step, extent), x);
+  }
+  std::vector<TensorView> pieces = {narrow(x, axis, 0, start), part,
+                                    narrow(x, axis, start + length, extent - start - length)};
+  std::erase_if(pieces, [&](TensorView piece) { return piece.size(axis) == 0; });
+  return prim::concat(pieces, axis);
 }
 
 TensorView cat(const std::vector<TensorView>& pieces, int axis) {

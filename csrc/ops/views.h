@@ -40,6 +40,8 @@ TensorView pad(TensorView x, int axis, const Expr& before, const Expr& after,
 /// the other places. The step is positive.
 TensorView spread(TensorView x, int axis, const Expr& start, int64_t step, const Expr& extent,
                   const Operand& fill = 0);
+/// `x` with `part` in place of the slice that starts at `start`. The step is positive.
+TensorView replaceSlice(TensorView x, int axis, const Expr& start, int64_t step, TensorView part);
 /// Promotes the pieces.
 TensorView cat(const std::vector<TensorView>& pieces, int axis);
 TensorView stack(const std::vector<TensorView>& pieces, int axis);

@@ -43,9 +43,10 @@ struct Delivery {
 struct ScalarUse {
   /// Its value shaped the Fusion (a size, an axis, a flag), so another value needs another one.
   bool read = false;
-  /// Eager raises an overflow error for a finite value outside these.
+  /// For a finite value outside these, eager raises an error or takes another path.
   double lowest = -std::numeric_limits<double>::infinity();
   double highest = std::numeric_limits<double>::infinity();
+  bool mustBeFinite = false;
 
   [[nodiscard]] bool admits(const Number& value) const;
 };
@@ -57,7 +58,7 @@ struct Translation {
   std::vector<ScalarUse> scalars;  ///< one for each of `fusion.scalars()`
 };
 
-class Builder;
+struct Builder;
 
 /// Inputs count as sharing no memory. After it throws Declined, a Translator is of no further use.
 /// The translation also depends on PyTorch's default dtype.

@@ -24,6 +24,10 @@ class Declined : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline void require(bool holds, const char* reason) {
+  if (!holds) throw Declined(reason);
+}
+
 using Sizes = std::vector<int64_t>;
 
 /// Where eager would keep a tensor's elements. `offset` counts from the first element of the input,

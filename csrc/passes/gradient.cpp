@@ -1,0 +1,185 @@
+#include "csrc/passes/gradient.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "csrc/base/check.h"
+#include "csrc/base/containers.h"
+#include "csrc/ir/primitives.h"
+#include "csrc/ops/promotion.h"
+#include "csrc/passes/gradient_cut.h"
+#include "csrc/passes/gradient_rules.h"
+#include "csrc/passes/rounding.h"
+
+namespace braze {
+namespace {
+
+/// What one more tensor costs beside its bytes, for its allocation.
+constexpr int64_t kBytesPerTensor = 4096;
+
+bool isDense(const TensorLayout& layout) {
+  std::vector<int> order =
+      filtered(positions(layout.sizes), [&](int axis) { return layout.sizes[axis] != 1; });
+  std::ranges::sort(order, {}, [&](int axis) { return layout.strides[axis]; });
+  int64_t span = 1;
+  return allOf(order, [&](int axis) {
+    return layout.strides[axis] == std::exchange(span, span * layout.sizes[axis]);
+  });
+}
+
+/// The tensors of the forward call that can be saved without a copy.
+std::map<TensorId, Saved> existingTensors(const Fusion& fusion) {
+  std::map<TensorId, Saved> existing;
+  for (const int i : positions(fusion.inputs())) existing[fusion.inputs()[i]] = {true, i};
+  for (const Output& output : fusion.outputs()) existing.erase(output.overwrites);
+  for (const int i : positions(fusion.outputs())) {
+    const Output& output = fusion.outputs()[i];
+    if (output.overwrites == kNoTensor) existing.emplace(output.value, Saved{false, i});
+  }
+  return existing;
+}
+
+TensorLayout layoutOf(const Fusion& fusion, const Saved& saved) {
+  return saved.isInput ? fusion.inputLayout(saved.index) : fusion.outputLayout(saved.index);
+}
+
+/// The backward pass reads a saved tensor, and the forward pass writes it if it did not exist.
+std::vector<int64_t> savingCosts(const Fusion& fusion, const std::map<TensorId, Saved>& existing) {
+  std::vector<int64_t> costs(fusion.size());
+  for (TensorId id = 0; id < fusion.size(); ++id) {
+    const Node& node = fusion[id];
+    int64_t bytes = sizeOf(node.dtype);
+    for (const IterDomain& axis : node.axes()) {
+      const bool expanded = axis.type == IterType::Broadcast && node.is<op::Input>();
+      if (!expanded || !existing.contains(id)) bytes *= axis.extent.value();
+    }
+    costs[id] = existing.contains(id) ? bytes + 1 : 2 * bytes + kBytesPerTensor;
+  }
+  return costs;
+}
+
+/// For each shape, the strides of a tensor that the call has, so that saving transposes nothing.
+std::map<std::vector<int64_t>, Shape> usualStrides(const Fusion& fusion,
+                                                   const std::map<TensorId, Saved>& existing) {
+  std::map<std::vector<int64_t>, Shape> strides;
+  for (const auto& [id, saved] : existing) {
+    const TensorLayout layout = layoutOf(fusion, saved);
+    if (isDense(layout)) strides[layout.sizes] = toShape(layout.strides);
+  }
+  return strides;
+}
+
+/// Marks all that the gradients read, without looking behind the nodes for which `stops` holds.
+template <class Predicate>
+std::vector<bool> nodesRead(const Adjoint& adjoint, Predicate stops) {
+  std::vector<bool> read(adjoint.joint.size());
+  for (const TensorId gradient : adjoint.gradients) {
+    if (gradient != kNoTensor) read[gradient] = true;
+  }
+  for (TensorId id = adjoint.joint.size() - 1; id >= 0; --id) {
+    if (!read[id] || stops(id)) continue;
+    for (const TensorId operand : adjoint.joint[id].operands) read[operand] = true;
+  }
+  return read;
+}
+
+/// Appends a forward node so that no later pass drops a rounding that the forward pass made.
+TensorView recompute(Fusion& fusion, Node node) {
+  const DataType dtype = node.dtype;
+  const auto* elementwise = node.as<op::Elementwise>();
+  if (elementwise != nullptr && elementwise->op != ElementOp::Cast && isHalf(dtype)) {
+    node.dtype = DataType::Float32;
+  }
+  return cast(prim::checked(fusion, std::move(node)), dtype);
+}
+
+void addGradientOutputs(Backward& backward, const Fusion& forward,
+                        const std::vector<TensorView>& gradients) {
+  std::map<std::pair<TensorId, std::vector<int64_t>>, int> outputs;
+  for (const int i : positions(gradients)) {
+    backward.gradientOf.push_back(-1);
+    if (!gradients[i].defined()) continue;
+    const TensorLayout input = forward.inputLayout(i);
+    const Shape strides =
+        isDense(input) ? toShape(input.strides) : contiguousStrides(gradients[i].shape());
+    const auto [output, isNew] =
+        outputs.emplace(std::pair(gradients[i].id(), valuesOf(strides)), count(outputs));
+    if (isNew) backward.fusion.output(gradients[i], strides);
+    backward.gradientOf.back() = output->second;
+  }
+}
+
+}  // namespace
+
+TrainingForward prepareForward(const Fusion& fusion, const std::vector<bool>& needsGradient) {
+  TrainingForward forward{settleArithmetic(fusion)};
+  Fusion& settled = forward.fusion;
+  const std::vector<bool> active = activeNodes(settled, needsGradient);
+  std::vector<std::optional<TensorLayout>> given;
+  for (const Output& output : settled.outputs()) {
+    check(output.overwrites == kNoTensor || !(active[output.overwrites] || active[output.value]),
+          "a write to an input has no gradient");
+    forward.differentiable.push_back(active[output.value]);
+    given.push_back(active[output.value] ? std::optional(settled.outputLayout(count(given)))
+                                         : std::nullopt);
+  }
+
+  const Adjoint adjoint = differentiate(settled, given, needsGradient);
+  const std::vector<bool> needed =
+      nodesRead(adjoint, [&](TensorId id) { return id < settled.size(); });
+  const std::map<TensorId, Saved> existing = existingTensors(settled);
+  auto strides = usualStrides(settled, existing);
+  for (const TensorId id : cheapestCut(settled, needed, savingCosts(settled, existing))) {
+    if (const auto found = existing.find(id); found != existing.end()) {
+      forward.saved.push_back(found->second);
+      continue;
+    }
+    forward.saved.push_back({false, count(settled.outputs())});
+    forward.differentiable.push_back(adjoint.reached[id]);
+    settled.output({settled, id}, strides[settled[id].sizes()]);
+  }
+  return forward;
+}
+
+Backward deriveBackward(const TrainingForward& forward,
+                        const std::vector<std::optional<TensorLayout>>& given,
+                        const std::vector<bool>& wanted,
+                        const std::vector<TensorLayout>& savedLayouts) {
+  const Fusion& primal = forward.fusion;
+  const Adjoint adjoint = differentiate(primal, given, wanted);
+  const Fusion& joint = adjoint.joint;
+  Backward backward;
+  std::vector<TensorView> copies(joint.size());
+  for (const int i : positions(forward.saved)) {
+    const Saved& saved = forward.saved[i];
+    const TensorLayout original = layoutOf(primal, saved);
+    const TensorLayout& layout = savedLayouts.empty() ? original : savedLayouts[i];
+    check(layout.sizes == original.sizes && layout.dtype == original.dtype,
+          "a saved tensor has changed its shape or dtype");
+    copies[saved.isInput ? primal.inputs()[saved.index] : primal.outputs()[saved.index].value] =
+        backward.fusion.input(layout);
+  }
+  for (const TensorId id : std::span(joint.inputs()).subspan(primal.inputs().size())) {
+    copies[id] = backward.fusion.add(joint[id]);
+  }
+  for (const TensorId id : joint.scalars()) copies[id] = backward.fusion.add(joint[id]);
+
+  const std::vector<bool> read =
+      nodesRead(adjoint, [&](TensorId id) { return copies[id].defined(); });
+  for (TensorId id = 0; id < joint.size(); ++id) {
+    if (!read[id] || copies[id].defined()) continue;
+    Node node = joint[id];
+    check<InternalError>(!node.is<op::Input>(),
+                         "the backward pass reads an input that is not saved");
+    for (TensorId& operand : node.operands) operand = copies[operand].id();
+    copies[id] = id < primal.size() ? recompute(backward.fusion, std::move(node))
+                                    : prim::checked(backward.fusion, std::move(node));
+  }
+  addGradientOutputs(backward, primal, mapped(adjoint.gradients, [&](TensorId id) {
+                       return id == kNoTensor ? TensorView() : copies[id];
+                     }));
+  return backward;
+}
+
+}  // namespace braze

@@ -1,0 +1,90 @@
+// Operators that classify elements, or choose among them.
+#include <algorithm>
+#include <cmath>
+
+#include "csrc/ir/number.h"
+#include "csrc/ir/primitives.h"
+#include "frontend/aten/table.h"
+
+namespace braze::aten {
+namespace {
+
+TensorView clamped(Call& call) {
+  const TensorView x = call[0].value();
+  const Argument low = call["min"];
+  const Argument high = call["max"];
+  require(low.given() || high.given(), "a clamp needs a bound");
+  std::vector<Operand> operands = {x};
+  for (const Argument& bound : {low, high}) {
+    if (bound.given()) operands.push_back(bound.isTensor() ? bound.value() : bound.operand());
+  }
+  const DataType dtype = commonType(operands);
+  const bool isExtreme = operands.size() == 2 && !operands[1].isScalar();
+  require(dtype != DataType::Bool || isExtreme, "the operator is not defined for bool");
+  TensorView result = x;
+  if (low.given()) result = applyAs(dtype, ElementOp::AtLeast, {result, low.fitting(dtype)});
+  if (high.given()) result = applyAs(dtype, ElementOp::AtMost, {result, high.fitting(dtype)});
+  return result;
+}
+
+TensorView chosen(Call& call) {
+  const DataType dtype = commonType(std::array{call[1].operand(), call[2].operand()});
+  return where(call[0].value(), call[1].fitting(dtype), call[2].fitting(dtype));
+}
+
+Results maskedFill(Call& call) {
+  const TensorView x = call[0].value();
+  const Operand fill = call["value"].fitting(x.dtype());
+  require(fill.isWeak() || fill.tensor().rank() == 0, "the value must have no axes");
+  return fresh(where(call["mask"].value(), fill.as(call.fusion(), x.dtype()), x));
+}
+
+/// As `maximum` or `minimum`, but NaN loses.
+TensorView numericExtreme(Call& call, bool highest) {
+  const DataType dtype = commonType(std::array{call[0].operand(), call[1].operand()});
+  const TensorView a = call[0].operand().as(call.fusion(), dtype);
+  const TensorView b = call[1].operand().as(call.fusion(), dtype);
+  return where((highest ? a >= b : a <= b) | isNan(b), a, b);
+}
+
+Results withoutSpecials(Call& call) {
+  TensorView x = call[0].value();
+  if (!isFloating(x.dtype())) return freshLike(x, call[0].tensor());
+  const auto replacement = [&](std::string_view name, double absent) {
+    return call[name].given() ? call[name].operand() : Operand(absent);
+  };
+  const double highest = highestFinite(x.dtype());
+  const TensorView finite = where(eq(x, HUGE_VAL), replacement("posinf", highest),
+                                  where(eq(x, -HUGE_VAL), replacement("neginf", -highest), x));
+  return freshLike(where(isNan(x), replacement("nan", 0), finite), call[0].tensor());
+}
+
+Results triangle(Call& call, bool upper) {
+  const TensorView x = call[0].value();
+  require(x.rank() >= 2, "a triangle needs a matrix");
+  const TensorView distance = positionsAlong(x, -1) - positionsAlong(x, -2);
+  const Operand diagonal = call["diagonal"].operand();
+  const TensorView zero = prim::constant(call.fusion(), false, x.dtype());
+  return fresh(where(upper ? distance >= diagonal : distance <= diagonal, x, zero));
+}
+
+}  // namespace
+
+void addSelections(Table& table) {
+  table.pointwise("clamp.,Tensor clip.,Tensor clamp_min.,Tensor clamp_max.,Tensor", clamped);
+  table.pointwise("where.self,ScalarSelf,ScalarOther,Scalar", chosen);
+  table.add("masked_fill.Scalar,Tensor", maskedFill);
+  table.pointwise("fmax", [](Call& c) { return numericExtreme(c, true); });
+  table.pointwise("fmin", [](Call& c) { return numericExtreme(c, false); });
+  table.add("nan_to_num", withoutSpecials);
+  table.add("triu", [](Call& c) { return triangle(c, true); });
+  table.add("tril", [](Call& c) { return triangle(c, false); });
+
+  table.pointwise("isnan", [](Call& c) { return isNan(c[0].value()); });
+  table.pointwise("isinf", [](Call& c) { return isInf(c[0].value()); });
+  table.pointwise("isposinf", [](Call& c) { return eq(c[0].value(), HUGE_VAL); });
+  table.pointwise("isneginf", [](Call& c) { return eq(c[0].value(), -HUGE_VAL); });
+  table.pointwise("isfinite", [](Call& c) { return ~(isNan(c[0].value()) | isInf(c[0].value())); });
+}
+
+}  // namespace braze::aten
