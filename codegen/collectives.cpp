@@ -8,6 +8,7 @@
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "scheduler/device_description.h"
+#include "scheduler/limits.h"
 
 namespace braze {
 namespace {
@@ -86,6 +87,7 @@ Block Accumulator::declare() const {
 Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool repeats,
                           const Loops& loops, Kernel& kernel) {
   Block before;
+  Block between;
   Block after;
   for (const Accumulator& accumulator : accumulators) {
     const Value& value = *accumulator.value;
@@ -118,18 +120,26 @@ Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool rep
         {blocks * kernel.workspaceBytesPerBlock, loops.position(groups) * memberCount * states});
     kernel.workspaceBytesPerBlock += roundUp(states * stateBytes(value), kMaxAlignment);
     kernel.cooperative = true;
-    const auto call = [&](const char* helper, const Expr& last) {
+    const auto call = [&](const char* helper, const char* arguments) {
       return Call{
-          Code(fmt::format("{}<{}>({}, {{0}}, {{1}})", helper, team.type(), accumulator.name),
-               {partials, last})};
+          Code(fmt::format("{}<{}>({}, {})", helper, team.type(), accumulator.name, arguments),
+               {partials, loops.position(members), memberCount})};
     };
-    before.push_back({call("publishPartials", loops.position(members))});
-    after.push_back({call("gatherPartials", memberCount)});
-    reduceInBlock(accumulator, team, kernel, after);
+    before.push_back({call("publishPartials", "{0}, {1}")});
+    if (memberCount.isConstant() &&
+        ceilDiv(memberCount.value(), team.size) * accumulator.states > kMaxGatheredPartials) {
+      between.push_back({call("joinPartials", "{0}, {1}, {2}")});
+      after.push_back({call("loadTotals", "{0}")});
+    } else {
+      after.push_back({call("gatherPartials", "{0}, {2}")});
+      reduceInBlock(accumulator, team, kernel, after);
+    }
   }
   if (after.empty()) return before;
-  before.push_back({Barrier::Grid});
-  append(before, after);
+  for (const Block* step : {&between, &after}) {
+    if (!step->empty()) before.push_back({Barrier::Grid});
+    append(before, *step);
+  }
   if (repeats) before.push_back({Barrier::Grid});
   return before;
 }

@@ -153,8 +153,6 @@ GeneratedKernel printCuda(const Kernel& kernel, std::string name, int residentBl
 
   IndexPrinter indices(loops, sizes);
   StatementPrinter printer(loops, indices);
-  printer.line(sizes.wideIndices ? "typedef int64_t index_t;" : "typedef int index_t;");
-  printer.line(sizes.wideIndices ? "typedef uint64_t uindex_t;" : "typedef unsigned uindex_t;");
   printer.decode(Loops::kThreadIndex, "threadIdx.x", loops.parallel(isThread));
   printer.decode(Loops::kBlockIndex, "blockIdx.x", loops.parallel(isAcrossBlocks));
   int64_t sharedBytes = 0;
@@ -174,8 +172,10 @@ GeneratedKernel printCuda(const Kernel& kernel, std::string name, int residentBl
   append(parameters, indices.parameters());
   result.parameters = mapped(parameters, std::mem_fn(&Parameter::binding));
   const std::string function = fmt::format(
-      "extern \"C\" __global__ void __launch_bounds__({}{}) {}(\n    {}) {{\n{}}}\n",
-      result.threads, residentBlocks > 0 ? fmt::format(", {}", residentBlocks) : "", result.name,
+      "typedef {0} index_t;\ntypedef unsigned {0} uindex_t;\n\n"
+      "extern \"C\" __global__ void __launch_bounds__({1}{2}) {3}(\n    {4}) {{\n{5}}}\n",
+      sizes.wideIndices ? "long long" : "int", result.threads,
+      residentBlocks > 0 ? fmt::format(", {}", residentBlocks) : "", result.name,
       fmt::join(mapped(parameters, std::mem_fn(&Parameter::declaration)), ",\n    "),
       printer.text());
   result.source = helpersFor(function) + function;

@@ -27,6 +27,13 @@ Binding bindingOf(const BufferRef& buffer) {
   }
 }
 
+Region::Use useOfInput(const Fusion& fusion, int input) {
+  const auto writes = [&](const Output& output) {
+    return output.overwrites == fusion.inputs()[input];
+  };
+  return anyOf(fusion.outputs(), writes) ? Region::Use::Update : Region::Use::Read;
+}
+
 Region::Use useOfOutput(const Segment& segment, int output) {
   const Fusion& fusion = segment.schedule.fusion();
   const TensorLayout layout = fusion.outputLayout(output);
@@ -56,7 +63,7 @@ LoweredKernel bind(const Segment& segment, GeneratedKernel kernel, int64_t works
     switch (kind) {
       case Input:
         addPointer(bindingOf(segment.inputs[index]), spannedBytes(fusion.inputLayout(index)),
-                   Region::Use::Read);
+                   useOfInput(fusion, index));
         break;
       case Output:
         addPointer(bindingOf(segment.outputs[index]), spannedBytes(fusion.outputLayout(index)),

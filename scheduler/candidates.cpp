@@ -29,6 +29,28 @@ Tiling withoutIdleBands(Tiling tiling) {
   return tiling;
 }
 
+bool isFaster(const RankedTiling& a, const RankedTiling& b) {
+  return a.microseconds < b.microseconds;
+}
+
+/// The order among one strategy's tilings depends on the class of sizes alone, so that a class has
+/// one kernel. Their times are then scaled to the real sizes.
+std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
+                                    std::vector<Tiling> tilings, const DeviceDescription& device) {
+  std::vector<RankedTiling> ranked;
+  for (Tiling& proposed : tilings) {
+    Tiling tiling = withoutIdleBands(std::move(proposed));
+    const double time = estimate(*work, tiling, device).microseconds;
+    if (std::isfinite(time)) ranked.push_back({work, std::move(tiling), time});
+  }
+  if (ranked.empty()) return ranked;
+  RankedTiling best = *std::min_element(ranked.begin(), ranked.end(), isFaster);
+  for (Band& band : best.tiling.bands) band.extent = work->domain.elements(band.dims);
+  const double scale = estimate(*work, best.tiling, device).microseconds / best.microseconds;
+  for (RankedTiling& entry : ranked) entry.microseconds *= scale;
+  return ranked;
+}
+
 }  // namespace
 
 Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes sizes) {
@@ -45,16 +67,10 @@ Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes
       Proposals proposals = strategy.propose({*work, device, sizes});
       if (proposals.tilings.empty())
         ranking.declined.append(strategy.name).append(": ").append(proposals.declined).append("\n");
-      for (Tiling& proposed : proposals.tilings) {
-        Tiling tiling = withoutIdleBands(std::move(proposed));
-        const double time = estimate(*work, tiling, device).microseconds;
-        if (std::isfinite(time)) ranking.tilings.push_back({work, std::move(tiling), time});
-      }
+      append(ranking.tilings, estimated(work, std::move(proposals.tilings), device));
     }
   }
-  std::stable_sort(
-      ranking.tilings.begin(), ranking.tilings.end(),
-      [](const RankedTiling& a, const RankedTiling& b) { return a.microseconds < b.microseconds; });
+  std::stable_sort(ranking.tilings.begin(), ranking.tilings.end(), isFaster);
   return ranking;
 }
 

@@ -87,9 +87,10 @@ class DomainBuilder {
       }
     }
     if (contains(dims, -1)) return false;
+    Placement& placement = placementOf(id);
     auto next = dims.begin();
     for (const int axis : axes)
-      placementOf(id)[axis] = mapped(map_.parts(id, axis), [&](int) { return *next++; });
+      placement[axis] = mapped(map_.parts(id, axis), [&](int) { return *next++; });
     return true;
   }
 

@@ -9,9 +9,8 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/text.h"
 #include "csrc/passes/rounding.h"
-#include "csrc/passes/simplify.h"
 #include "scheduler/candidates.h"
-#include "scheduler/reshape_reductions.h"
+#include "scheduler/prepare.h"
 #include "scheduler/scratch.h"
 #include "scheduler/segmenter.h"
 
@@ -23,13 +22,6 @@ constexpr size_t kMaxCandidates = 28;
 constexpr int kMaxFromOneStrategy = 16;
 constexpr double kWorthTiming = 2.0;
 
-Fusion prepare(const Fusion& concrete) {
-  Fusion fusion = simplify(settleRounding(concrete));
-  for (const auto rewrite : {joinSumsOfExponentials, splitInterleavedReductions, splitLongScans})
-    fusion = rewrite(fusion);
-  return fusion;
-}
-
 BufferRef argumentOf(const Fusion& fusion, int output) {
   const TensorId input = fusion.outputs()[output].overwrites;
   if (input == kNoTensor) return {BufferRef::Kind::Output, output};
@@ -39,7 +31,9 @@ BufferRef argumentOf(const Fusion& fusion, int output) {
 class Planner {
  public:
   Planner(const Fusion& concrete, DeviceDescription device)
-      : rooted_(findRoots(prepare(concrete))), extractor_(rooted_), device_(std::move(device)) {}
+      : rooted_(findRoots(prepareForScheduling(concrete))),
+        extractor_(rooted_),
+        device_(std::move(device)) {}
 
   std::vector<std::vector<int>> segmentation(double eagerness) {
     const auto cost = [&](const std::vector<int>& roots) {

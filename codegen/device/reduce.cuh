@@ -119,13 +119,40 @@ __device__ __forceinline__ void publishPartials(State (&states)[N], State* parti
 template <class T, class State, int N>
 __device__ __forceinline__ void gatherPartials(State (&states)[N], State* partials, int blocks) {
   startReduce(states);
-#pragma unroll 2
+#pragma unroll 4
   for (int block = T::member(); block < blocks; block += T::kSize) {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       states[i].join(*checkAccess(partials + (block * N + i) * T::kTeams + T::number(), false));
     }
   }
+}
+
+// joinPartials: the second step where there are many. Each warp of the grid takes four results at a
+// time, and leaves their totals in place of the first block's partials.
+template <class T, class State, int N>
+__device__ __forceinline__ void joinPartials(State (&)[N], State* partials, int block, int blocks) {
+  constexpr int kItems = N * T::kTeams, kSlices = T::kThreads % 32 == 0 ? 8 : 1;
+  constexpr int kWidth = kSlices == 1 ? 1 : 4, kGroups = T::kThreads / (kWidth * kSlices);
+  typedef Team<kWidth, kSlices, kSlices, T::kThreads> Slices;
+  const int group = threadIdx.x / (kWidth * kSlices) * blocks + block;
+  for (int first = group * kWidth; first < kItems; first += kGroups * blocks * kWidth) {
+    const int item = first + threadIdx.x % kWidth;
+    State total[1] = {State::identity()};
+#pragma unroll 17
+    for (int from = Slices::member(); from < blocks; from += kSlices) {
+      if (item < kItems) total[0].join(*checkAccess(partials + from * kItems + item, false));
+    }
+    warpReduce<Slices>(total);
+    if (item < kItems && Slices::member() == 0) *checkAccess(partials + item, true) = total[0];
+  }
+}
+
+// loadTotals: the third step, after another barrier.
+template <class T, class State, int N>
+__device__ __forceinline__ void loadTotals(State (&states)[N], State* partials) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) states[i] = *checkAccess(partials + i * T::kTeams + T::number(), false);
 }
 
 // scanLanes: returns the join of the lower lanes' states, and makes `state` that of all lanes.

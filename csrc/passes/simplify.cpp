@@ -81,8 +81,6 @@ class Simplifier {
 
 }  // namespace
 
-Fusion simplify(const Fusion& fusion) {
-  return removeDeadNodes(rebuild(fusion, Simplifier(fusion)));
-}
+Fusion simplify(const Fusion& fusion) { return rebuild(fusion, Simplifier(fusion)); }
 
 }  // namespace braze

@@ -4,7 +4,7 @@
 
 namespace braze {
 
-/// The concrete Fusion with equal nodes made one, without dead nodes or views that move nothing,
+/// The concrete Fusion with equal nodes made one, without views that move nothing,
 /// and with no tensor that has elements made from one that has none. Changes no value.
 [[nodiscard]] Fusion simplify(const Fusion& fusion);
 

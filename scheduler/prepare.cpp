@@ -1,4 +1,4 @@
-#include "scheduler/reshape_reductions.h"
+#include "scheduler/prepare.h"
 
 #include <optional>
 #include <unordered_map>
@@ -12,6 +12,8 @@
 #include "csrc/ops/elementwise.h"
 #include "csrc/ops/reductions.h"
 #include "csrc/passes/rebuild.h"
+#include "csrc/passes/rounding.h"
+#include "csrc/passes/simplify.h"
 
 namespace braze {
 namespace {
@@ -86,8 +88,7 @@ TensorView scanInChunks(TensorView x, const op::Scan& scan, DataType dtype) {
   return prim::slice(reshape(joined, padded.shape()), axis, 0, length);
 }
 
-}  // namespace
-
+/// Makes one online reduction of `m = max(x)` and `sum(exp(x - m))`.
 Fusion joinSumsOfExponentials(const Fusion& fusion) {
   std::unordered_map<TensorId, TensorId> sumOf;
   for (TensorId id = 0; id < fusion.size(); ++id) {
@@ -106,6 +107,8 @@ Fusion joinSumsOfExponentials(const Fusion& fusion) {
   });
 }
 
+/// Where a reduction takes a short run of memory from each of many rows, as a group norm in
+/// channels-last does, reduces over the rows first, with whole vectors, and then over the run.
 Fusion splitInterleavedReductions(const Fusion& fusion) {
   const MemoryOrder order(fusion);
   std::unordered_map<TensorId, std::vector<TensorView>> results;
@@ -132,6 +135,7 @@ Fusion splitInterleavedReductions(const Fusion& fusion) {
   });
 }
 
+/// Cuts a few long scans into many short ones, each of which starts from the totals before it.
 Fusion splitLongScans(const Fusion& fusion) {
   return rebuild(fusion, [](Fusion& result, Node node, TensorId /*original*/) {
     const auto* scan = node.as<op::Scan>();
@@ -142,6 +146,16 @@ Fusion splitLongScans(const Fusion& fusion) {
     return pays ? scanInChunks({result, node.operands[0]}, *scan, node.dtype)
                 : result.add(std::move(node));
   });
+}
+
+}  // namespace
+
+Fusion prepareForScheduling(const Fusion& concrete) {
+  Fusion fusion = simplify(settleRounding(concrete));
+  for (const auto rewrite : {joinSumsOfExponentials, splitInterleavedReductions, splitLongScans}) {
+    fusion = rewrite(fusion);
+  }
+  return removeDeadNodes(fusion);
 }
 
 }  // namespace braze

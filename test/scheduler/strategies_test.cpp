@@ -1,0 +1,101 @@
+#include <gtest/gtest.h>
+
+#include "codegen/generate.h"
+#include "csrc/base/containers.h"
+#include "scheduler/candidates.h"
+#include "scheduler/prepare.h"
+#include "test/support/agreement.h"
+#include "test/support/patterns.h"
+
+namespace braze::test {
+namespace {
+
+using enum DataType;
+
+struct Example {
+  std::string strategy;
+  Fusion fusion;
+  bool needsClusters = false;
+};
+
+std::vector<Example> examples() {
+  return {{"pointwise", biasGelu(37, 131)},
+          {"pointwise", swiglu(20, 72)},
+          {"tiled", pairwiseDistance(70, 300)},
+          {"transpose", plusTransposed(136, 72)},
+          {"reduce_rows", dot({300, 3}, {1}, Float32)},
+          {"reduce_rows", dot({5, 5000}, {1}, BFloat16)},
+          {"reduce_rows", nearestCentre(150)},
+          {"held_rows", addLayerNorm(9, 768)},
+          {"held_rows", maskedSoftmax(2, 1, 37)},
+          {"held_rows", normRope({2, 5, 3, 32})},
+          {"cluster_rows", scaledSoftmax({2, 9000}, 1), true},
+          {"cluster_rows", imageNorm({40, 2, 12, 14}, 0, false), true},
+          {"grid_rows", dot({9001}, {0}, Float32)},
+          {"grid_rows", scaleByLargest(24, 520)},
+          {"reduce_columns", dot({3, 300, 40}, {1}, BFloat16)},
+          {"held_columns", scaledSoftmax({2, 21, 136}, 1)},
+          {"cluster_columns", dot({900, 24}, {0}, Float32), true},
+          {"grid_columns", imageNorm({4, 32, 15, 15}, 0, true)},
+          {"rows_and_columns", rowAndColumnSums(300, 200)},
+          {"rows_and_columns", layerNormBackward(70, 264)},
+          {"scan_rows", runningSum({3, 5000}, 1)},
+          {"scan_columns", runningSum({50, 140}, 0)}};
+}
+
+std::vector<Schedule> schedulesOf(const Example& example, const DeviceDescription& device,
+                                  Sizes sizes) {
+  const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(example.fusion));
+  std::vector<Schedule> schedules;
+  for (const RankedTiling& ranked : rankTilings(*fusion, device, sizes).tilings) {
+    if (ranked.tiling.strategy == example.strategy)
+      schedules.push_back(applyTiling(fusion, *ranked.work, ranked.tiling));
+  }
+  return schedules;
+}
+
+class Strategies : public testing::TestWithParam<bool> {};
+
+TEST_P(Strategies, AgreeWithTheReference) {
+  const bool needsClusters = GetParam();
+  if (needsClusters && deviceDescription().maxClusterBlocks == 1)
+    GTEST_SKIP() << "the device has no clusters";
+  std::vector<Case> cases;
+  for (const Example& example : examples()) {
+    if (example.needsClusters != needsClusters) continue;
+    const std::vector<Schedule> general = schedulesOf(example, deviceDescription(), Sizes::Class);
+    std::vector<Schedule> exact = schedulesOf(example, deviceDescription(), Sizes::Exact);
+    ASSERT_FALSE(general.empty() || exact.empty()) << example.strategy;
+    cases.push_back(scheduled(example.strategy, general[0]));
+    cases.push_back(scheduled(example.strategy, exact[exact.size() / 2].specialize()));
+  }
+  expectAgreement(cases);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Strategies, testing::Bool(), [](const auto& info) {
+  return info.param ? "InClusters" : "InBlocksAndGrids";
+});
+
+TEST(StrategiesOnOtherGpus, CompileForEachArchitecture) {
+  const std::vector<Example> all = examples();
+  const std::vector<int> architectures = {75, 80, 90, 100};
+  for (int i = 0; i < count(all); ++i) {
+    for (const int architecture : {architectures[i % 2], architectures[2 + i % 2]}) {
+      DeviceDescription device{.architecture = architecture,
+                               .maxClusterBlocks = architecture >= 90 ? 8 : 1};
+      if (architecture == 75) {
+        device.threadsPerMultiprocessor = 1024;
+        device.sharedBytesPerBlock = device.sharedBytesPerMultiprocessor = 64 * 1024;
+      }
+      const std::vector<Schedule> schedules = schedulesOf(all[i], device, Sizes::Class);
+      ASSERT_EQ(schedules.empty(), all[i].needsClusters && architecture < 90) << all[i].strategy;
+      if (!schedules.empty()) {
+        EXPECT_EQ(nvrtcErrors(generateKernel(schedules[0], device), architecture), "")
+            << all[i].strategy;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace braze::test
