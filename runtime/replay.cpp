@@ -11,13 +11,19 @@ namespace {
 /// The rest of the first line is for people: the device on which the fault was seen.
 constexpr std::string_view kHeading = "Braze replay 1, from ";
 constexpr int64_t kMostBytes = 4 << 20;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 Fusion readReplay(const std::string& path) {
-  const std::string text = readFile(path, kMostBytes);
+  std::string text = readFile(path, kMostBytes);
+  check(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"),
+        "{} is in UTF-16: save it as UTF-8", path);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  std::erase(text, '\r');
   const size_t lineEnd = text.find('\n');
   check(text.starts_with(kHeading) && lineEnd != std::string::npos, "{} is not a replay file",
         path);
-  return parseFusion(std::string_view(text).substr(lineEnd + 1));
+  // The heading leaves an empty line, so that the lines keep their numbers.
+  return parseFusion(std::string_view(text).substr(lineEnd));
 }
 
 }  // namespace
