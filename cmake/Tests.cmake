@@ -27,7 +27,12 @@ endfunction()
 
 braze_add_tests(braze_tests test/csrc test/scheduler test/codegen test/runtime)
 target_link_libraries(braze_tests PRIVATE braze_runtime fmt::fmt)
-add_dependencies(braze_tests braze-worker)
+
+add_library(braze_mock_driver MODULE test/mock_driver/driver.cpp)
+target_include_directories(braze_mock_driver PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(braze_mock_driver PRIVATE braze_cuda_headers)
+target_link_options(braze_mock_driver PRIVATE LINKER:-soname,libcuda.so.1)
+add_dependencies(braze_tests braze-worker braze_mock_driver)
 
 if(BRAZE_FRONTEND)
   braze_add_tests(braze_frontend_tests test/frontend)

@@ -37,13 +37,14 @@ struct Worker::Connection {
 
   /// Not if it may be about to exit, or if this process is a forked copy of its parent.
   [[nodiscard]] bool isUsable() const {
-    return parent == getpid() && Clock::now() - lastUse < kWorkerIdleTime / 2 &&
-           !channel.closes({});
+    return parent == getpid() && cacheFolder == options().cacheFolder &&
+           Clock::now() - lastUse < kWorkerIdleTime / 2 && !channel.closes({});
   }
 
   const Channel channel;
   Process process;
   const pid_t parent = getpid();
+  const std::string cacheFolder = options().cacheFolder;
   Clock::time_point lastUse = Clock::now();
 };
 

@@ -1,0 +1,91 @@
+#include <cuda.h>
+
+#include <span>
+
+#include "test/mock_driver/state.h"
+
+braze::test::MockDriver mockDriver;
+
+namespace {
+
+template <class T>
+CUresult give(T* result, T value) {
+  *result = value;
+  return CUDA_SUCCESS;
+}
+
+int attributeOf(CUdevice_attribute which) {
+  switch (which) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 9;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return 0;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 132;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2048;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return 32;
+    case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR: return 65536;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: return 228 * 1024;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return 227 * 1024;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 60 << 20;
+    case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return 6016;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 3'201'000;
+    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return 1'980'000;
+    case CU_DEVICE_ATTRIBUTE_MPS_ENABLED: return mockDriver.underMps ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+      return mockDriver.exclusive ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
+    default: return 1;
+  }
+}
+
+}  // namespace
+
+CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
+  return give(value, attributeOf(which));
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction) {
+  return give(value, which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0);
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, size_t) {
+  return give(blocks, mockDriver.residentBlocks);
+}
+
+CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchConfig*) {
+  return give(clusters, 16);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void**, void**) {
+  braze::test::MockLaunch launch{static_cast<int>(config->gridDimX)};
+  for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+      launch.clusterBlocks = static_cast<int>(attribute.value.clusterDim.x);
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      launch.cooperative = attribute.value.cooperative != 0;
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      launch.startsEarly = attribute.value.programmaticStreamSerializationAllowed != 0;
+    }
+  }
+  if (launch.cooperative && mockDriver.refusesCooperative) {
+    return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+  }
+  mockDriver.launches.push_back(launch);
+  return CUDA_SUCCESS;
+}
+
+// All the others succeed, and leave their results as they were.
+extern "C" CUresult succeed() { return CUDA_SUCCESS; }
+#define QUOTE(text) #text
+#define SUCCEEDS(name) asm(".globl " QUOTE(name) "\n.set " QUOTE(name) ", succeed");
+
+// clang-format off
+SUCCEEDS(cuInit) SUCCEEDS(cuDriverGetVersion) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuDeviceGet)
+SUCCEEDS(cuDeviceGetName) SUCCEEDS(cuDeviceGetUuid) SUCCEEDS(cuDevicePrimaryCtxRetain)
+SUCCEEDS(cuCtxGetCurrent) SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuThreadExchangeStreamCaptureMode)
+SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleUnload) SUCCEEDS(cuModuleGetFunction)
+SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuMemAlloc) SUCCEEDS(cuMemFree) SUCCEEDS(cuMemGetInfo)
+SUCCEEDS(cuMemcpy) SUCCEEDS(cuMemsetD8) SUCCEEDS(cuStreamCreate) SUCCEEDS(cuStreamDestroy)
+SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuStreamBeginCapture) SUCCEEDS(cuStreamEndCapture)
+SUCCEEDS(cuGraphInstantiateWithFlags) SUCCEEDS(cuGraphLaunch) SUCCEEDS(cuGraphDestroy)
+SUCCEEDS(cuGraphExecDestroy) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventDestroy)
+SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventElapsedTime)

@@ -1,0 +1,26 @@
+// A stand-in for the CUDA driver that runs nothing, for what no real GPU can be made to do on
+// demand. A process that opens it first gets it in place of libcuda.so.1.
+#pragma once
+
+#include <vector>
+
+namespace braze::test {
+
+struct MockLaunch {
+  int blocks;
+  int clusterBlocks = 1;
+  bool cooperative = false;
+  bool startsEarly = false;
+};
+
+/// The library's `mockDriver`.
+struct MockDriver {
+  bool exclusive = false;
+  bool underMps = false;
+  bool refusesCooperative = false;
+  int residentBlocks = 2;  ///< on each multiprocessor
+
+  std::vector<MockLaunch> launches;
+};
+
+}  // namespace braze::test

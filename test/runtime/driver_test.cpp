@@ -1,0 +1,93 @@
+// What Braze asks of the driver, and how it takes a refusal.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "csrc/ops/reductions.h"
+#include "runtime/program.h"
+#include "runtime/system/shared_library.h"
+#include "runtime/tune.h"
+#include "test/mock_driver/state.h"
+#include "test/support/processes.h"
+#include "test/support/scoped.h"
+
+namespace braze {
+namespace {
+
+using test::MockDriver;
+using test::MockLaunch;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Field;
+using testing::FieldsAre;
+
+void withMock(const std::function<void(MockDriver&)>& body) {
+  test::inNewProcess([&] {
+    const auto folder = std::filesystem::canonical("/proc/self/exe").parent_path();
+    const SharedLibrary library({folder / "libbraze_mock_driver.so"});
+    body(*library.find<MockDriver*>("mockDriver"));
+  });
+}
+
+/// A sum whose parts are spread over `blocks` blocks in the given way.
+Program spreadSum(ParallelType type, int blocks) {
+  Fusion fusion;
+  const TensorView x = fusion.input({DataType::Float32, {int64_t{blocks} * 128}, {1}});
+  fusion.output(sum(x, {0}));
+  TensorId reduced = 0;
+  while (!fusion[reduced].is<op::Reduce>()) ++reduced;
+  Schedule schedule(fusion);
+  schedule.split(reduced, 0, 128).parallelize(reduced, 0, type);
+  schedule.parallelize(reduced, 1, ParallelType::ThreadX);
+  return {fusion, 0, &schedule};
+}
+
+void call(const Program& program) {
+  const std::vector<void*> anywhere = {nullptr};
+  program.run({anywhere, anywhere, {}, [](int64_t) { return nullptr; }});
+}
+
+TEST(Driver, IsToldOfClustersAndOfBlocksThatWaitForEachOther) {
+  withMock([](MockDriver& driver) {
+    call(spreadSum(ParallelType::Cluster, 4));
+    call(spreadSum(ParallelType::BlockX, 264));
+    EXPECT_THAT(driver.launches,
+                ElementsAre(FieldsAre(4, 4, /*cooperative=*/false, /*startsEarly=*/true),
+                            FieldsAre(264, 1, /*cooperative=*/true, /*startsEarly=*/false)));
+  });
+}
+
+TEST(Driver, GetsThePlainFormIfAGridDoesNotFitOrIsRefused) {
+  withMock([](MockDriver& driver) {
+    const auto expectPlainForm = [&](const Program& program) {
+      driver.launches.clear();
+      call(program);
+      EXPECT_FALSE(driver.launches.empty());
+      EXPECT_THAT(driver.launches, Each(Field(&MockLaunch::cooperative, false)));
+    };
+    expectPlainForm(spreadSum(ParallelType::BlockX, 265));
+
+    const Program program = spreadSum(ParallelType::BlockX, 264);
+    driver.refusesCooperative = true;
+    expectPlainForm(program);
+    driver.refusesCooperative = false;
+    expectPlainForm(program);
+  });
+}
+
+TEST(Driver, KeepsTheWorkerOffAGpuThatCannotBeShared) {
+  withMock([](MockDriver& driver) {
+    const test::ScopedCache cache;
+    const test::ScopedWarnings warnings;
+    const Program program(spreadSum(ParallelType::Cluster, 4).fusion(), 0);
+    driver.underMps = true;
+    EXPECT_EQ(tune().candidates, 0);
+    driver = {.exclusive = true};
+    EXPECT_EQ(tune().candidates, 0);
+    EXPECT_THAT(warnings.messages,
+                ElementsAre(testing::HasSubstr("MPS"), testing::HasSubstr("exclusive")));
+  });
+}
+
+}  // namespace
+}  // namespace braze
