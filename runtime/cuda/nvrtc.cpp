@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "csrc/base/check.h"
@@ -51,10 +52,15 @@ struct Nvrtc {
   std::string path = fileHolding(reinterpret_cast<const void*>(nvrtcVersion));
   /// NVRTC does not tell its patch level, but the size of its file shows it.
   uintmax_t fileBytes = std::filesystem::file_size(path);
+  /// NVRTC opens this by its bare name, which finds PyTorch's copy only once that is loaded.
+  std::optional<SharedLibrary> builtins;
 
   Nvrtc() {
     nvrtcVersion(&version.first, &version.second);
     check(version >= std::pair(12, 4), "{} is older than NVRTC 12.4", path);
+    const auto name = fmt::format("libnvrtc-builtins.so.{}.{}", version.first, version.second);
+    builtins.emplace(
+        std::vector<std::string>{std::filesystem::path(path).replace_filename(name), name});
     int known = 0;
     nvrtcGetNumSupportedArchs(&known);
     architectures.resize(known);
