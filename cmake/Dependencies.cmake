@@ -1,5 +1,11 @@
 find_package(Threads REQUIRED)
 find_package(fmt 8 REQUIRED)
+# A wheel must not need the system's libfmt, but other builds are quicker with it.
+if(SKBUILD)
+  set(fmt fmt::fmt-header-only)
+else()
+  set(fmt fmt::fmt)
+endif()
 find_package(nlohmann_json 3 REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 if(BRAZE_EMULATOR)

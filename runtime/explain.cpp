@@ -12,7 +12,7 @@ namespace {
 KernelReport describe(const Segment& segment, const DeviceDescription& device) {
   KernelReport report{.segment = segment,
                       .kernel = generateKernel(segment.schedule, device),
-                      .bytesMoved = bytesMoved(segment)};
+                      .bytesMoved = bytesMoved(segment.schedule.fusion())};
   const KernelCode code{report.kernel.name, report.kernel.source};
   parallelFor(2, [&](int task) {
     if (task == 0) {

@@ -116,11 +116,12 @@ int64_t spannedBytes(const TensorLayout& layout) {
   return (last + 1) * sizeOf(layout.dtype);
 }
 
-int64_t bytesMoved(const Segment& segment) {
-  const Fusion& fusion = segment.schedule.fusion();
+int64_t bytesMoved(const Fusion& concrete) {
   int64_t bytes = 0;
-  for (int i = 0; i < count(fusion.inputs()); ++i) bytes += distinctBytes(fusion.inputLayout(i));
-  for (int i = 0; i < count(fusion.outputs()); ++i) bytes += distinctBytes(fusion.outputLayout(i));
+  for (int i = 0; i < count(concrete.inputs()); ++i)
+    bytes += distinctBytes(concrete.inputLayout(i));
+  for (int i = 0; i < count(concrete.outputs()); ++i)
+    bytes += distinctBytes(concrete.outputLayout(i));
   return bytes;
 }
 

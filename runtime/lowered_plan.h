@@ -8,10 +8,10 @@
 
 namespace braze {
 
+class Fusion;
 struct DeviceDescription;
 struct GeneratedKernel;
 struct Plan;
-struct Segment;
 struct TensorLayout;
 
 /// Where the value of one kernel parameter comes from in a call.
@@ -44,7 +44,7 @@ struct LoweredPlan {
 
 /// From the first element to the end of the last.
 [[nodiscard]] int64_t spannedBytes(const TensorLayout& layout);
-/// Of the segment's inputs and outputs, each element counted once.
-[[nodiscard]] int64_t bytesMoved(const Segment& segment);
+/// Of the inputs and outputs, each element counted once.
+[[nodiscard]] int64_t bytesMoved(const Fusion& concrete);
 
 }  // namespace braze

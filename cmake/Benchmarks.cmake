@@ -1,0 +1,5 @@
+find_package(benchmark REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/benchmarks/micro/*.cpp")
+add_executable(braze_benchmarks ${sources})
+target_link_libraries(braze_benchmarks PRIVATE braze benchmark::benchmark)
