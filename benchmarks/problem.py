@@ -91,7 +91,9 @@ class Problem:
 
     @cached_property
     def _exact(self) -> list[Tensor]:
-        args = [[*map(widened, x)] if isinstance(x, list) else widened(x) for x in self.sets[0]]
+        args = [
+            [*map(widened, x)] if isinstance(x, list) else widened(x) for x in self.arguments(0)
+        ]
         return tensors_in(self.timed_call(self.workload.fn)(*args))
 
     def errors(self, results: Any) -> list[float]:

@@ -10,7 +10,7 @@ from benchmarks.contenders import PEERS, WAYS
 MAIN_FAMILIES = ("pointwise", "reduction", "normalization", "training")
 ERROR_FACTOR = 1.5
 LEAST_ERROR_LIMIT = 1e-6
-NAME_WIDTH = 24
+LEAST_NAME_WIDTH = 20
 
 
 @dataclass
@@ -66,24 +66,25 @@ def _cell(value: float | None, digits: int = 1) -> str:
 class Table:
     """The columns after the GPU times are those of the last contender."""
 
-    def __init__(self, contenders: Sequence[str]) -> None:
-        self._contenders, self._last = contenders, contenders[-1]
+    def __init__(self, contenders: Sequence[str], names: Sequence[str] = ()) -> None:
+        self.contenders, self._last = contenders, contenders[-1]
+        self._width = max([LEAST_NAME_WIDTH, *map(len, names)])
 
     def heading(self) -> str:
-        titles = ["floor", *self._contenders, "/floor", "speedup", "wall", "peer", "kernels"]
-        return f"{'GPU time in us':{NAME_WIDTH}}" + "".join(f"{title:>9}" for title in titles)
+        titles = ["floor", *self.contenders, "/floor", "speedup", "wall", "peer", "kernels"]
+        return f"{'GPU time in us':{self._width}}" + "".join(f"{title:>9}" for title in titles)
 
     def line(self, row: Row) -> str:
         cells = [
             _cell(row.problem.get("floor_us")),
-            *(_cell(row.get(contender, "gpu_us")) for contender in self._contenders),
+            *(_cell(row.get(contender, "gpu_us")) for contender in self.contenders),
             _cell(row.over_floor(self._last), 2),
             _cell(row.speedup(self._last, "gpu_us"), 2),
             _cell(row.get(self._last, "wall_us")),
             _cell(row.best_peer("wall_us")),
             _cell(len(row.get(self._last, "kernels") or ()), 0),
         ]
-        return f"{row.name:{NAME_WIDTH}}{''.join(cells)}  {'; '.join(row.faults())}".rstrip()
+        return f"{row.name:{self._width}}{''.join(cells)}  {'; '.join(row.faults())}".rstrip()
 
     def summary(self, groups: dict[str, list[Row]]) -> Iterator[str]:
         """Geometric means over each group of rows, and median times over all."""
@@ -108,9 +109,9 @@ class Table:
     ) -> Iterator[str]:
         """An average that lacks a row would flatter, so it is marked with a star."""
         cells = []
-        for contender in self._contenders:
+        for contender in self.contenders:
             values = [value for row in rows if (value := figure(row, contender))]
             star = "*" if 0 < len(values) < len(rows) else ""
             cells.append(f"{star}{average(values):.2f}" if values else "-")
         if rows:
-            yield f"{title:{NAME_WIDTH + 9}}" + "".join(f"{cell:>9}" for cell in cells)
+            yield f"{title:{self._width + 9}}" + "".join(f"{cell:>9}" for cell in cells)

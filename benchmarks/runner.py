@@ -35,7 +35,7 @@ def options(description: str | None) -> argparse.ArgumentParser:
 
 
 @contextmanager
-def _empty_caches() -> Iterator[None]:
+def empty_caches() -> Iterator[None]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for variable in ("BRAZE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
             os.environ[variable] = f"{folder}/{variable}"
@@ -76,11 +76,11 @@ def run(makers: list[Maker], chosen: argparse.Namespace) -> tuple[list[Row], Tab
     """Prints a line for each workload. Compilers' messages go to standard error."""
     makers = [m for m in makers if any(re.search(chosen.only, x) for x in (m().name, m().family))]
     contenders = [c for c in PEERS | WAYS if c in ("eager", *chosen.peers, *chosen.ways)]
-    table, rows = Table(contenders), []
+    table, rows = Table(contenders, [make().name for make in makers]), []
     if chosen.jobs > 1:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     _processes.set_forkserver_preload(["benchmarks.measure"])
-    with _empty_caches():
+    with empty_caches():
         first_calls = _compile_ahead(makers, contenders, chosen.jobs)
         timer = _Timer()
         print(table.heading(), flush=True)

@@ -1,4 +1,4 @@
-// Binaries and tuning winners, shared by all processes of one user. docs/caches.md has the
+// Binaries and tuning winners, shared by all processes of one user. docs/runtime.md has the
 // guarantees. Trouble with the disk gives one warning and is otherwise a miss.
 #pragma once
 
