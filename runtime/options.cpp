@@ -13,7 +13,7 @@
 namespace braze {
 namespace {
 
-constexpr std::array<std::string_view, 7> kDumpTopics = {"graph", "ir",  "schedule", "loops",
+constexpr std::array<std::string_view, 6> kDumpTopics = {"graph", "ir",  "schedule",
                                                          "cuda",  "ptx", "tuning"};
 
 std::string variable(const char* name) {

@@ -30,7 +30,7 @@ struct Options {
 /// Braze.
 [[nodiscard]] Options& options();
 
-/// Prints `text()` to standard error if BRAZE_DUMP names `topic`: graph, ir, schedule, loops, cuda,
+/// Prints `text()` to standard error if BRAZE_DUMP names `topic`: graph, ir, schedule, cuda,
 /// ptx or tuning.
 void dump(std::string_view topic, const std::function<std::string()>& text);
 
