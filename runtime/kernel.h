@@ -37,12 +37,12 @@ struct LaunchShape {
 };
 
 /// A kernel that is compiled, and loaded on one device.
-class Kernel {
+class LoadedKernel {
  public:
-  Kernel() = default;
-  Kernel(const Kernel&) = delete;
-  Kernel& operator=(const Kernel&) = delete;
-  virtual ~Kernel() = default;
+  LoadedKernel() = default;
+  LoadedKernel(const LoadedKernel&) = delete;
+  LoadedKernel& operator=(const LoadedKernel&) = delete;
+  virtual ~LoadedKernel() = default;
 
   /// Readies the kernel for launches of `shape`. False if the device cannot hold one of its blocks,
   /// or all those that wait for each other.
@@ -60,7 +60,7 @@ class Kernel {
 
 /// A kernel, or why there is none.
 struct BuiltKernel {
-  std::shared_ptr<const Kernel> kernel;
+  std::shared_ptr<const LoadedKernel> kernel;
   std::string error;
 };
 

@@ -17,7 +17,9 @@ class LaunchPlan {
 
   /// Whether the device can hold each launch, by the kernels' real needs. If not, it must not run.
   [[nodiscard]] bool fits() const { return fits_; }
-  [[nodiscard]] const Kernel& kernel(int position) const { return *launches_[position].kernel; }
+  [[nodiscard]] const LoadedKernel& kernel(int position) const {
+    return *launches_[position].kernel;
+  }
 
   /// Takes no lock and allocates nothing but the scratch. False, with no input written, if the
   /// driver refuses a cooperative launch.
@@ -25,7 +27,7 @@ class LaunchPlan {
 
  private:
   struct Launch {
-    std::shared_ptr<const Kernel> kernel;
+    std::shared_ptr<const LoadedKernel> kernel;
     LaunchShape shape;
     std::vector<Binding> bindings;
     bool followsWrite;  ///< an earlier kernel writes an input

@@ -58,7 +58,7 @@ class LaunchConfig {
   std::array<CUlaunchAttribute, 2> attributes_{};
 };
 
-class GpuKernel final : public Kernel {
+class GpuKernel final : public LoadedKernel {
  public:
   GpuKernel(const KernelCode& code, const std::string& binary, CUcontext context,
             const DeviceDescription& device)
@@ -165,8 +165,8 @@ class GpuKernel final : public Kernel {
 
 }  // namespace
 
-std::shared_ptr<const Kernel> loadKernel(const KernelCode& code, const std::string& binary,
-                                         CUcontext context, const DeviceDescription& device) {
+std::shared_ptr<const LoadedKernel> loadKernel(const KernelCode& code, const std::string& binary,
+                                               CUcontext context, const DeviceDescription& device) {
   return std::make_shared<GpuKernel>(code, binary, context, device);
 }
 

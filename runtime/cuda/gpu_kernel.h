@@ -10,8 +10,9 @@
 namespace braze {
 
 /// Loads `binary`, which is `code` compiled, into `context`. A graph may be under capture.
-[[nodiscard]] std::shared_ptr<const Kernel> loadKernel(const KernelCode& code,
-                                                       const std::string& binary, CUcontext context,
-                                                       const DeviceDescription& device);
+[[nodiscard]] std::shared_ptr<const LoadedKernel> loadKernel(const KernelCode& code,
+                                                             const std::string& binary,
+                                                             CUcontext context,
+                                                             const DeviceDescription& device);
 
 }  // namespace braze

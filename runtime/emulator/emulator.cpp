@@ -30,7 +30,7 @@ DeviceDescription shrunkGpu() {
   return gpu;
 }
 
-class EmulatedKernel final : public Kernel {
+class EmulatedKernel final : public LoadedKernel {
  public:
   EmulatedKernel(std::string name, HostFunction function, const DeviceDescription& device)
       : name_(std::move(name)), function_(std::move(function)), device_(device) {}

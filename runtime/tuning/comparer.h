@@ -33,7 +33,7 @@ class Comparer {
 
  private:
   Device& device_;
-  std::shared_ptr<const Kernel> kernel_;
+  std::shared_ptr<const LoadedKernel> kernel_;
   std::shared_ptr<std::byte> flag_;
 };
 

@@ -11,8 +11,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchShape, blocks, threads, clusterBlocks, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Binding, source, index, value, dtype)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoweredKernel, code, shape, bindings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoweredPlan, kernels, scratchBytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operand, dtype, bytes, alignment, written, tolerance)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Problem, inputs, outputs, scalars, indexLimit, reference)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorSpan, dtype, bytes, alignment, written, tolerance)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TuningProblem, inputs, outputs, scalars, indexLimit, reference)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelFacts, name, registers, localBytes, blocks, threads,
                                    sharedBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, kind, detail, microseconds, kernels)

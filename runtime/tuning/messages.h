@@ -23,7 +23,7 @@ struct Request {
 
   Kind kind = Kind::Greet;
   std::vector<LoweredPlan> plans;
-  Problem problem;
+  TuningProblem problem;
   Timing timing = Timing::Rough;
 };
 

@@ -53,16 +53,16 @@ int64_t indexLimitOf(const Fusion& fusion) {
   return limit == INT64_MAX ? kLimitWithoutGather : std::max<int64_t>(limit, 1);
 }
 
-Operand operandOf(const TensorLayout& layout) {
+TensorSpan operandOf(const TensorLayout& layout) {
   return {layout.dtype, spannedBytes(layout), std::max(layout.alignment, sizeOf(layout.dtype))};
 }
 
 }  // namespace
 
-Problem problemOf(const Fusion& concrete, LoweredPlan reference) {
-  Problem problem{.scalars = count(concrete.scalars()),
-                  .indexLimit = indexLimitOf(concrete),
-                  .reference = std::move(reference)};
+TuningProblem problemOf(const Fusion& concrete, LoweredPlan reference) {
+  TuningProblem problem{.scalars = count(concrete.scalars()),
+                        .indexLimit = indexLimitOf(concrete),
+                        .reference = std::move(reference)};
   for (int i = 0; i < count(concrete.inputs()); ++i) {
     problem.inputs.push_back(operandOf(concrete.inputLayout(i)));
   }
@@ -70,9 +70,9 @@ Problem problemOf(const Fusion& concrete, LoweredPlan reference) {
   for (int i = 0; i < count(concrete.outputs()); ++i) {
     const Output& output = concrete.outputs()[i];
     const bool fresh = output.overwrites == kNoTensor;
-    problem.outputs.push_back(fresh ? operandOf(concrete.outputLayout(i)) : Operand{});
-    Operand& target = fresh ? problem.outputs.back()
-                            : problem.inputs[positionOf(concrete.inputs(), output.overwrites)];
+    problem.outputs.push_back(fresh ? operandOf(concrete.outputLayout(i)) : TensorSpan{});
+    TensorSpan& target = fresh ? problem.outputs.back()
+                               : problem.inputs[positionOf(concrete.inputs(), output.overwrites)];
     target.written = true;
     target.tolerance = tolerance[output.value];
   }

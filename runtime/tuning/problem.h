@@ -11,7 +11,7 @@ namespace braze {
 class Fusion;
 
 /// The memory of one argument, from its first element to its last.
-struct Operand {
+struct TensorSpan {
   DataType dtype = DataType::UInt8;
   int64_t bytes = 0;
   int alignment = 1;
@@ -21,14 +21,14 @@ struct Operand {
 };
 
 /// All that the tuning worker knows of a Fusion.
-struct Problem {
-  std::vector<Operand> inputs;
-  std::vector<Operand> outputs;  ///< of no bytes where one overwrites an input
+struct TuningProblem {
+  std::vector<TensorSpan> inputs;
+  std::vector<TensorSpan> outputs;  ///< of no bytes where one overwrites an input
   int scalars = 0;
   int64_t indexLimit = 1;  ///< integers from 0 to below this are in range for every gather
   LoweredPlan reference;   ///< gives the right results
 };
 
-[[nodiscard]] Problem problemOf(const Fusion& concrete, LoweredPlan reference);
+[[nodiscard]] TuningProblem problemOf(const Fusion& concrete, LoweredPlan reference);
 
 }  // namespace braze

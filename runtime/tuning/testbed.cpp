@@ -50,7 +50,7 @@ std::vector<std::byte> seededElements(DataType dtype, int64_t elements, int64_t 
 }
 
 /// Some stretches of a tensor, spread evenly over it.
-std::vector<double> sample(Device& device, const std::byte* data, const Operand& operand) {
+std::vector<double> sample(Device& device, const std::byte* data, const TensorSpan& operand) {
   constexpr int64_t kStretches = 8;
   constexpr int64_t kElementsEach = 1024;
   const int size = sizeOf(operand.dtype);
@@ -90,11 +90,11 @@ bool isAlive(Device& device) {
 
 }  // namespace
 
-Testbed::Testbed(Problem problem, Device& device)
+Testbed::Testbed(TuningProblem problem, Device& device)
     : problem_(std::move(problem)), device_(device), comparer_(device) {
   setBytes_ = kGuardBytes;
   for (const auto* operands : {&problem_.inputs, &problem_.outputs}) {
-    for (const Operand& operand : *operands) {
+    for (const TensorSpan& operand : *operands) {
       check(operand.bytes >= 0 && operand.bytes < (int64_t{1} << 44), "a tensor is too large");
       // No more aligned than promised, unless that is as good as an allocator's.
       slots_.push_back({operand, setBytes_ + operand.alignment % kMaxAlignment});
@@ -129,7 +129,7 @@ std::shared_ptr<std::byte> Testbed::allocate(int64_t bytes) const {
 void Testbed::fillInputs(bool positive) {
   device_.fill(set(kSeeded), kPoison, setBytes_);
   for (size_t i = 0; i < problem_.inputs.size(); ++i) {
-    const Operand& input = slots_[i].operand;
+    const TensorSpan& input = slots_[i].operand;
     const int64_t elements = std::min(kPeriod, input.bytes / sizeOf(input.dtype));
     const auto period = seededElements(input.dtype, elements, problem_.indexLimit, positive, i);
     std::byte* data = set(kSeeded) + slots_[i].offset;

@@ -12,21 +12,21 @@
 
 namespace braze {
 
-/// Seeded arguments for one Problem, on which candidates are checked and timed. A bad candidate may
-/// take the process down, so only the tuning worker makes one.
+/// Seeded arguments for one TuningProblem, on which candidates are checked and timed. A bad
+/// candidate may take the process down, so only the tuning worker makes one.
 ///
 /// A *set* is all the arguments of one call in one stretch of memory, with guard zones between
 /// them.
 class Testbed {
  public:
   /// Runs the reference. Throws Error if that fails, or if it needs over half of the free memory.
-  Testbed(Problem problem, Device& device);
+  Testbed(TuningProblem problem, Device& device);
 
   [[nodiscard]] Outcome measure(const LoweredPlan& plan, Timing timing);
 
  private:
   struct Slot {
-    Operand operand;
+    TensorSpan operand;
     int64_t offset;  ///< in its set
     double typicalSize = 0;
   };
@@ -43,7 +43,7 @@ class Testbed {
   [[nodiscard]] Outcome judge(int64_t scratchBytes) const;
   [[nodiscard]] double time(const LaunchPlan& launches, int64_t calls, int replays) const;
 
-  const Problem problem_;
+  const TuningProblem problem_;
   Device& device_;
   const Comparer comparer_;
   std::vector<Slot> slots_;  ///< the inputs, then the outputs

@@ -30,7 +30,7 @@ class Worker {
   /// A worker that dies or takes longer than `patience` gives the outcome Crashed or Hung. It is
   /// then ended, and the next request starts a new one, or throws Error if it cannot.
   Reply ask(const Request& request, std::chrono::milliseconds patience);
-  /// Whether the process has been given a Problem, and still lives.
+  /// Whether the process has been given a TuningProblem, and still lives.
   [[nodiscard]] bool isOpen() const { return open_; }
 
   /// BRAZE_WORKER, or else braze-worker in the folder of Braze's library.

@@ -7,7 +7,7 @@
 
 namespace braze {
 
-WorkerMeasurer::WorkerMeasurer(Problem problem, Device& device, Patience patience)
+WorkerMeasurer::WorkerMeasurer(TuningProblem problem, Device& device, Patience patience)
     : problem_(std::move(problem)), device_(device), patience_(patience), worker_(device) {}
 
 std::vector<Outcome> WorkerMeasurer::measure(const std::vector<Plan>& plans, Timing timing) {
@@ -47,7 +47,7 @@ Outcome WorkerMeasurer::measureOne(const LoweredPlan& plan, Timing timing, bool 
   return worker_.ask(request, built ? patience_.run : patience_.compile).outcome;
 }
 
-Problem plainProblem(const Fusion& concrete, const DeviceDescription& device) {
+TuningProblem plainProblem(const Fusion& concrete, const DeviceDescription& device) {
   const ExitGuard guard;
   return problemOf(concrete, lowerPlan(plainPlan(concrete, device), device));
 }

@@ -18,7 +18,7 @@ struct Patience {
 class WorkerMeasurer : public Measurer {
  public:
   /// Throws Error if the worker cannot start.
-  WorkerMeasurer(Problem problem, Device& device, Patience patience = {});
+  WorkerMeasurer(TuningProblem problem, Device& device, Patience patience = {});
 
   /// Throws Error if the reference cannot be run.
   std::vector<Outcome> measure(const std::vector<Plan>& plans, Timing timing) override;
@@ -27,13 +27,13 @@ class WorkerMeasurer : public Measurer {
   [[nodiscard]] virtual LoweredPlan lower(const Plan& plan) const;
   [[nodiscard]] Outcome measureOne(const LoweredPlan& plan, Timing timing, bool built);
 
-  const Problem problem_;
+  const TuningProblem problem_;
   const Device& device_;
   const Patience patience_;
   Worker worker_;
 };
 
-/// The Problem whose right results are those of the plain form.
-[[nodiscard]] Problem plainProblem(const Fusion& concrete, const DeviceDescription& device);
+/// The TuningProblem whose right results are those of the plain form.
+[[nodiscard]] TuningProblem plainProblem(const Fusion& concrete, const DeviceDescription& device);
 
 }  // namespace braze

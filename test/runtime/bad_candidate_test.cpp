@@ -31,7 +31,7 @@ LoweredPlan kernelWith(const std::string& body, const std::string& before = "") 
             .bindings = {{Binding::Source::Input}, {Binding::Source::Output}}}}};
 }
 
-Problem doubling() {
+TuningProblem doubling() {
   return {.inputs = {{DataType::Float32, kBytes, 16}},
           .outputs = {{DataType::Float32, kBytes, 16, /*written=*/true, /*tolerance=*/1e-4}},
           .reference = kernelWith(kRight)};
@@ -128,7 +128,7 @@ TEST(BadCandidate, GivesAWrongResult) {
 }
 
 TEST(Worker, RefusesAProblemThatNeedsTooMuchMemory) {
-  Problem problem = doubling();
+  TuningProblem problem = doubling();
   problem.inputs[0].bytes = Device::preferred().freeBytes() / 4;
   const Reply reply = Worker(Device::preferred()).ask({Request::Kind::Open, {}, problem}, 60s);
   EXPECT_THAT(reply.outcome.detail, testing::HasSubstr("more than half of the free memory"));

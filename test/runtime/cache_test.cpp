@@ -165,7 +165,7 @@ TEST(DiskCache, ServesSixteenProcessesWhileSomeAreKilledAndEntriesAreDamaged) {
   }
 }
 
-struct FakeKernel : Kernel {
+struct FakeKernel : LoadedKernel {
   explicit FakeKernel(bool pinned) : pinned(pinned) {}
   bool prepare(const LaunchShape&) const override { return true; }
   bool launch(const LaunchShape&, void**, void*) const override { return true; }
