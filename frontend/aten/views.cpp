@@ -6,8 +6,7 @@
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "csrc/ops/elementwise.h"
-#include "frontend/aten/memory.h"
-#include "frontend/aten/strides.h"
+#include "frontend/aten/call.h"
 
 namespace braze::aten {
 namespace {
@@ -39,6 +38,22 @@ Sizes inferSizes(Sizes sizes, int64_t elements) {
           "the shape does not hold the tensor's elements");
   if (open >= 0) sizes[open] = elements / known;
   return sizes;
+}
+
+Tensor concatenated(const std::vector<Tensor>& tensors, int64_t dim) {
+  DataType dtype = tensors[0].dtype();
+  Format format = suggestedFormat(tensors[0].geometry());
+  for (const Tensor& tensor : tensors) {
+    dtype = promote(dtype, tensor.dtype());
+    if (suggestedFormat(tensor.geometry()) != format) format = Format::Contiguous;
+  }
+  std::vector<TensorView> pieces;
+  for (const Tensor& tensor : tensors) {
+    // Eager skips an empty vector, whatever the other shapes are.
+    if (tensor.sizes() != Sizes{0}) pieces.push_back(cast(tensor.value(), dtype));
+  }
+  if (pieces.empty()) return fresh(cast(tensors[0].value(), dtype));
+  return fresh(cat(pieces, wrapAxis(dim, pieces[0].rank())), format);
 }
 
 std::optional<Tensor> reshapedView(const Tensor& x, Sizes sizes) {

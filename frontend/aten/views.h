@@ -1,4 +1,5 @@
-// Eager's views. Axes are in range and not negative; a bad size or position throws.
+// Eager's views, and their concatenation. Axes are in range and not negative; a bad size or
+// position throws.
 #pragma once
 
 #include <optional>
@@ -21,6 +22,9 @@ namespace braze::aten {
 [[nodiscard]] Tensor slicedView(const Tensor& x, int axis, int64_t start, int64_t end,
                                 int64_t step = 1);
 [[nodiscard]] Tensor selectedView(const Tensor& x, int axis, int64_t index);
+
+/// As torch.cat of one tensor or more.
+[[nodiscard]] Tensor concatenated(const std::vector<Tensor>& tensors, int64_t dim);
 
 /// `sizes` with a -1 replaced so that they hold `elements`.
 [[nodiscard]] Sizes inferSizes(Sizes sizes, int64_t elements);

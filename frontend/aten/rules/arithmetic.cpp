@@ -3,7 +3,9 @@
 #include <numbers>
 #include <utility>
 
+#include "csrc/base/containers.h"
 #include "frontend/aten/table.h"
+#include "frontend/aten/views.h"
 
 namespace braze::aten {
 namespace {
@@ -109,6 +111,23 @@ TensorView addComposed(Call& call, ElementOp op) {
   return roundTo(wide(0) + term, dtype);
 }
 
+Results differences(Call& call) {
+  require(call["n"].integer() == 1, "it is a difference of higher order");
+  std::vector<Tensor> pieces;
+  for (const std::string_view name : {"prepend", "self", "append"}) {
+    if (call[name].given()) pieces.push_back(call[name].tensor());
+  }
+  const int rank = call[0].tensor().rank();
+  require(allOf(pieces, [&](const Tensor& x) { return x.rank() == rank && !isFloat8(x.dtype()); }),
+          "the tensors differ in rank");
+  const int axis = wrapAxis(call["dim"].integer(), rank);
+  const Tensor x = pieces.size() == 1 ? pieces[0] : concatenated(pieces, axis);
+  const Tensor later = slicedView(x, axis, 1, x.sizes()[axis]);
+  const TensorView earlier = slicedView(x, axis, 0, -1).value();
+  return freshPointwise(apply(x.dtype() == DataType::Bool ? Xor : Sub, {later.value(), earlier}),
+                        {later});
+}
+
 void addSums(Table& table) {
   table.pointwise("add.Tensor,Scalar", [](Call& c) { return scaledSum(c, Add, c[0], c[1]); });
   table.pointwise("sub.Tensor,Scalar subtract.Tensor,Scalar",
@@ -119,6 +138,7 @@ void addSums(Table& table) {
     return hasTwoLayouts ? freshPointwise(difference, {c[1].tensor(), c[0].tensor()})
                          : c.pointwise(difference);
   });
+  table.add("diff", differences);
   table.pointwise("addcmul", [](Call& c) { return addComposed(c, Mul); });
   table.pointwise("addcdiv", [](Call& c) { return addComposed(c, Div); });
   table.pointwise("lerp.Scalar,Tensor", [](Call& c) {
@@ -192,6 +212,9 @@ void addBinaryFunctions(Table& table) {
     });
   }
   table.add("pow.Tensor_Tensor,Tensor_Scalar,Scalar pow_.Tensor", power);
+  table.add("outer", [](Call& c) {
+    return fresh(alongAxis(c[0].value(), 0, 2) * alongAxis(c[1].value(), 1, 2));
+  });
   table.pointwise("hypot", [](Call& c) {
     require(isFloating(commonTypeOf(c[0], c[1])), "the operator needs floating tensors");
     return hypot(c[0].operand(), c[1].operand());
@@ -241,6 +264,10 @@ void addUnaryFunctions(Table& table) {
   });
   table.pointwise("square", [](Call& c) { return pow(c[0].value(), 2); });
   table.pointwise("logical_not", [](Call& c) { return ~cast(c[0].value(), DataType::Bool); });
+  table.pointwise("sinc special_sinc", floatingFunction([](TensorView x, Call& /*call*/) {
+                    const TensorView angle = where(eq(x, 0.0), 1.0, x) * std::numbers::pi;
+                    return where(eq(x, 0.0), 1.0, sin(angle) / angle);
+                  }));
   table.pointwise("deg2rad", floatingFunction([](TensorView x, Call& /*call*/) {
                     return x * (std::numbers::pi / 180);
                   }));
@@ -256,6 +283,17 @@ void addUnaryFunctions(Table& table) {
                   }));
 }
 
+TensorView roundedToDecimals(Call& call) {
+  const int64_t decimals = call["decimals"].integer();
+  const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
+  // On CUDA, eager rounds the scale and the scaled value to the tensor's dtype.
+  const TensorView x = call.onCuda() ? call[0].floating() : call[0].wide();
+  const TensorView factor = Operand(scale).as(call.fusion(), x.dtype());
+  return roundTo(
+      decimals < 0 ? apply(Nearest, {x / factor}) * factor : apply(Nearest, {x * factor}) / factor,
+      call[0].value().dtype());
+}
+
 void addRoundings(Table& table) {
   for (const auto& [names, op] :
        {std::pair{"floor", Floor}, {"ceil", Ceil}, {"trunc fix", Trunc}, {"round", Nearest}}) {
@@ -265,6 +303,7 @@ void addRoundings(Table& table) {
       return isFloating(x.dtype()) ? apply(op, {x}) : x;
     });
   }
+  table.pointwise("round.decimals", roundedToDecimals);
   table.pointwise("frac", [](Call& c) { return c[0].floating() - apply(Trunc, {c[0].value()}); });
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "frontend/aten/table.h"
 #include "frontend/aten/views.h"
@@ -12,22 +13,6 @@ namespace {
 std::vector<Tensor> tensorsOf(const Argument& list) {
   require(!list.elements().empty(), "there is nothing to concatenate");
   return mapped(list.elements(), [](const Argument& each) { return each.tensor(); });
-}
-
-Tensor concatenated(const std::vector<Tensor>& tensors, int64_t dim) {
-  DataType dtype = tensors[0].dtype();
-  Format format = suggestedFormat(tensors[0].geometry());
-  for (const Tensor& tensor : tensors) {
-    dtype = promote(dtype, tensor.dtype());
-    if (suggestedFormat(tensor.geometry()) != format) format = Format::Contiguous;
-  }
-  std::vector<TensorView> pieces;
-  for (const Tensor& tensor : tensors) {
-    // Eager skips an empty vector, whatever the other shapes are.
-    if (tensor.sizes() != Sizes{0}) pieces.push_back(cast(tensor.value(), dtype));
-  }
-  if (pieces.empty()) return fresh(cast(tensors[0].value(), dtype));
-  return fresh(cat(pieces, wrapAxis(dim, pieces[0].rank())), format);
 }
 
 Results stacked(Call& call) {
@@ -215,17 +200,30 @@ Results embedded(Call& call) {
   return fresh(where(isPadding, detach(rows), rows));
 }
 
-/// `x[:, index]`, with one tensor of positions.
+/// `x[:, i, j]`, with tensors of positions for neighbouring axes.
 Results indexed(Call& call) {
   const Tensor& x = call[0].tensor();
   const std::vector<Argument> indices = call[1].elements();
   const Axes axes = filtered(positions(indices), [&](int axis) { return indices[axis].given(); });
-  require(axes.size() == 1 && count(indices) <= x.rank(), "it has more than one index");
-  const TensorView index = cast(indicesOf(indices[axes[0]]), DataType::Int64);
-  require(isContiguous(x.geometry()) && isContiguous(indices[axes[0]].tensor().geometry()),
-          "its tensors are not contiguous");
-  const TensorView fromStart = where(index < 0, index + countAlong(x.value(), axes), index);
-  return fresh(indexSelect(call[0].value(), axes[0], fromStart));
+  require(!axes.empty() && axes == axisRange(axes.front(), axes.back() + 1) &&
+              count(indices) <= x.rank(),
+          "the indexed axes are not neighbours");
+  require(isContiguous(x.geometry()), "its tensors are not contiguous");
+  const TensorView source = call[0].value();
+  TensorView flat;
+  for (const int axis : axes) {
+    require(isContiguous(indices[axis].tensor().geometry()), "its tensors are not contiguous");
+    const TensorView extent = countAlong(source, {axis});
+    const TensorView given = cast(indicesOf(indices[axis]), DataType::Int64);
+    const TensorView index = where(given < 0, given + extent, given);
+    // A position outside its own axis must be outside the merged one too.
+    flat =
+        flat.defined() ? where((index < 0) | (index >= extent), -1, flat * extent + index) : index;
+  }
+  Shape merged = source.shape();
+  merged.erase(merged.begin() + axes.front() + 1, merged.begin() + axes.back() + 1);
+  merged[axes.front()] = product(pick(x.sizes(), axes));
+  return fresh(indexSelect(reshape(source, merged), axes.front(), flat));
 }
 
 /// Writes `part` to the slice or the position of the fresh tensor `whole` that the call names.
@@ -249,6 +247,10 @@ void addCopies(Table& table) {
   table.add("stack", stacked);
   table.add("constant_pad_nd", paddedWithConstant);
   table.add("pad", paddedByMode);
+  table.add("reflection_pad1d reflection_pad2d reflection_pad3d",
+            [](Call& c) { return paddedWithMargins(c, reflected); });
+  table.add("replication_pad1d replication_pad2d replication_pad3d",
+            [](Call& c) { return paddedWithMargins(c, replicated); });
   table.add("flip", flipped);
   table.add("roll", rolled);
   table.add("repeat", [](Call& c) { return repeated(c[0].tensor(), c[1].integers()); });

@@ -2,6 +2,8 @@
 #include "csrc/ops/losses.h"
 
 #include <cmath>
+#include <limits>
+#include <numbers>
 
 #include "csrc/base/containers.h"
 #include "frontend/aten/table.h"
@@ -95,6 +97,18 @@ TensorView binaryCrossEntropyOfLogits(TensorView x, TensorView target, Call& cal
   return weighted((1.0 - target) * x - logarithm, call, "weight");
 }
 
+Results marginRanking(Call& call) {
+  const TensorView first = call[0].floating();
+  const TensorView second = call[1].floating();
+  const TensorView target = call["target"].value();
+  require(first.rank() == second.rank() && first.rank() == target.rank(),
+          "the tensors differ in rank");
+  const TensorView losses = clampMin(-target * (first - second) + call["margin"].operand(), 0.0);
+  const TensorView result = reduceLoss(widen(losses), reductionOf(call), losses.dtype());
+  if (result.rank() == 0) return fresh(result);
+  return freshPointwise(result, {call["target"].tensor(), call[0].tensor(), call[1].tensor()});
+}
+
 void addElementLosses(Table& table) {
   using T = TensorView;
   table.add("mse_loss", elementLoss([](T x, T y, Call&) { return pow(x - y, 2); }));
@@ -109,6 +123,23 @@ void addElementLosses(Table& table) {
   table.add("kl_div", elementLoss([](T x, T y, Call& c) {
               return c["log_target"].flag() ? exp(y) * (y - x) : xLogY(y, y) - y * x;
             }));
+  table.add("soft_margin_loss", elementLoss([](T x, T y, Call& c) {
+              requireAlike(c);
+              return -logSigmoid(x * y);
+            }));
+  table.add("hinge_embedding_loss", elementLoss([](T x, T y, Call& c) {
+              require(c[0].value().dtype() == c[1].value().dtype(), "the tensors differ in dtype");
+              return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
+                     where(ne(y, -1), x, 0.0);
+            }));
+  table.add("poisson_nll_loss", elementLoss([](T x, T y, Call& c) {
+              const T loss =
+                  c["log_input"].flag() ? exp(x) - y * x : x - y * log(x + c["eps"].like(x));
+              if (!c["full"].flag()) return loss;
+              const T stirling = y * log(y) - y + log(y * (2 * std::numbers::pi)) * 0.5;
+              return loss + where(y <= 1, 0.0, stirling);
+            }));
+  table.add("margin_ranking_loss", marginRanking);
   table.add("binary_cross_entropy", elementLoss(binaryCrossEntropy));
   table.add("binary_cross_entropy_with_logits", elementLoss(binaryCrossEntropyOfLogits));
 

@@ -142,6 +142,33 @@ Rule softmaxGradient(bool logarithmic) {
   };
 }
 
+/// Only the pooling of each whole plane, which eager too computes as a mean.
+Results globalAverage(Call& call) {
+  const Tensor& x = call[0].tensor();
+  require(call[1].integers() == Sizes{1, 1} && (x.rank() == 3 || x.rank() == 4) &&
+              !contains(std::span(x.sizes()).last(2), 0),
+          "it pools parts of a plane");
+  const TensorView average = mean(call[0].value(), {-2, -1}, true);
+  return fresh(average, suggestedFormat(x.geometry()));
+}
+
+Results cosineSimilarity(Call& call) {
+  const DataType dtype = promote(call[0].floating().dtype(), call[1].floating().dtype());
+  const Shape shape = (call[0].value() * call[1].value()).shape();
+  const Axes axes = shape.empty() ? Axes() : Axes{call["dim"].axis(count(shape))};
+  require(call["dim"].axis(count(shape)) >= 0 && call["eps"].within(0, HUGE_VAL),
+          "eps is negative");
+  const auto unit = [&](int i) {
+    const TensorView x = expand(cast(call[i].value(), computeType(dtype)), shape);
+    const TensorView length = vectorNorm(x, 2, axes, true);
+    // Eager raises the length to eps without a change to its gradient.
+    const TensorView raised =
+        length - detach(length) + detach(clampMin(length, call["eps"].like(x)));
+    return x / where(isInf(length), length, raised);
+  };
+  return fresh(roundTo(sum(unit(0) * unit(1), axes), dtype));
+}
+
 Results summedToSize(Call& call) {
   const Tensor& x = call[0].tensor();
   if (!call[1].given() || call[1].integers() == x.sizes()) return x;
@@ -189,6 +216,9 @@ void addReductions(Table& table) {
     require(c["dim"].integers().size() <= 2, "it names more than two axes");
     return norm(c, 2);
   });
+
+  table.add("cosine_similarity", cosineSimilarity);
+  table.add("adaptive_avg_pool2d", globalAverage);
 
   table.add("cumsum", scanning(cumsum));
   table.add("cumprod", scanning(cumprod));

@@ -76,6 +76,11 @@ void addSelections(Table& table) {
   table.add("masked_fill.Scalar,Tensor", maskedFill);
   table.pointwise("fmax", [](Call& c) { return numericExtreme(c, true); });
   table.pointwise("fmin", [](Call& c) { return numericExtreme(c, false); });
+  table.pointwise("heaviside", [](Call& c) {
+    const TensorView x = c[0].value();
+    require(x.dtype() == c[1].value().dtype(), "the tensors differ in dtype");
+    return where(eq(x, 0), c[1].value(), cast(x > 0, x.dtype()));
+  });
   table.add("nan_to_num", withoutSpecials);
   table.add("triu", [](Call& c) { return triangle(c, true); });
   table.add("tril", [](Call& c) { return triangle(c, false); });

@@ -152,6 +152,10 @@ void addReshapes(Table& table) {
   table.view("reshape", [](Call& c) { return reshaped(c[0].tensor(), c[1].integers()); });
   table.view("reshape_as", [](Call& c) { return reshaped(c[0].tensor(), c[1].tensor().sizes()); });
   table.view("flatten.using_ints", flattened);
+  table.view("ravel", [](Call& c) {
+    const Tensor& x = c[0].tensor();
+    return viewed(isContiguous(x.geometry()) ? x : fresh(x.value()), {-1});
+  });
   table.view("unflatten.int", unflattened);
   table.view("squeeze.,dim,dims", squeezed);
   table.view("unsqueeze", [](Call& c) {

@@ -1,0 +1,236 @@
+"""Runs many small programs through Braze, several to a function, and lists all that go wrong."""
+
+import itertools
+import os
+import warnings
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+import torch
+from checks import TOLERANCE, counting, rand, strides_that_matter
+from torch import Tensor
+
+import braze
+
+FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
+INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+DTYPES = (*FLOATS, *INTEGERS, torch.bool)
+TRANSLATED = frozenset(torch.ops.braze.translated_operators())
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    fn: Callable[..., list[Tensor]]
+    inputs: tuple[Tensor, ...]
+    differentiates: bool = False
+    may_decline: bool = False  # Braze may leave it to PyTorch, and must still agree
+
+
+class Disagreement(Exception):
+    pass
+
+
+def short(dtype):
+    return str(dtype).removeprefix("torch.")
+
+
+@contextmanager
+def reference_engine():
+    """In the block, CPU tensors go to the reference evaluator, so that nothing is compiled."""
+    torch.ops.braze.use_reference(False)
+    yield
+    braze.enable(emulate=not torch.cuda.is_available())
+
+
+def copy_of(x, dtype=None):
+    """A tensor with the same strides and offset, in memory of its own."""
+    if x.numel() == 0:
+        return torch.empty_strided(x.shape, x.stride(), dtype=dtype or x.dtype, device=x.device)
+    length = x.untyped_storage().nbytes() // x.element_size()
+    memory = x.detach().as_strided([length], [1], 0).to(dtype or x.dtype, copy=True)
+    return memory.as_strided(x.shape, x.stride(), x.storage_offset()).detach()
+
+
+def fresh_inputs(case, exact=False):
+    copies = [
+        copy_of(x, torch.float64 if exact and x.is_floating_point() else None) for x in case.inputs
+    ]
+    for copy, x in zip(copies, case.inputs, strict=True):
+        copy.requires_grad_(case.differentiates and x.requires_grad)
+    return copies
+
+
+def observe(cases, run, exact=False):
+    """For each case, all that a caller sees. `run` gives a list of outputs for each."""
+    inputs = [fresh_inputs(case, exact) for case in cases]
+    outputs = run(inputs)
+    roots = [y for ys in outputs for y in ys if y.requires_grad]
+    leaves = [x for xs in inputs for x in xs if x.requires_grad]
+    # Every floating dtype holds these weights exactly.
+    weights = [rand(y.device, *y.shape, dtype=torch.bfloat16).to(y.dtype) for y in roots]
+    found = torch.autograd.grad(roots, leaves, weights, allow_unused=True) if roots else []
+    gradients = {id(x): g for x, g in zip(leaves, found, strict=False) if g is not None}
+
+    def describe(xs, ys):
+        seen = {f"output {i}": y for i, y in enumerate(ys)}
+        seen |= {f"input {i}": x for i, x in enumerate(xs)}
+        storages = [t.untyped_storage().data_ptr() for t in seen.values() if t.numel()]
+        seen["aliasing"] = [storages.index(storage) for storage in storages]
+        seen["requires_grad"] = [y.requires_grad for y in ys]
+        for i, x in enumerate(xs):
+            if x.requires_grad:
+                seen[f"gradient {i}"] = gradients.get(id(x), torch.zeros_like(x)).contiguous()
+        return seen
+
+    return list(map(describe, inputs, outputs))
+
+
+def observe_eagerly(case, exact=False):
+    return observe([case], lambda inputs: [case.fn(*inputs[0])], exact)[0]
+
+
+def agreeing(got, want, dtype):
+    tolerance = TOLERANCE.get(dtype, 0)
+    if not dtype.is_floating_point:
+        return got == want
+    return torch.isclose(got.double(), want.double(), tolerance, tolerance, equal_nan=True)
+
+
+def exact_value(case, name):
+    """Eager's result in float64, if it has one."""
+    try:
+        return observe_eagerly(case, exact=True)[name]
+    except RuntimeError:
+        return None
+
+
+def judge(case, got, want):
+    """Braze rounds less often than eager, so each element may agree with float64 instead."""
+    if got.keys() != want.keys():
+        raise Disagreement(f"{list(got)}, eager {list(want)}")
+    for name, expected in want.items():
+        value = got[name]
+        if not isinstance(expected, Tensor):
+            if value != expected:
+                raise Disagreement(f"{name} {value}, eager {expected}")
+            continue
+        forms = [(t.dtype, t.device, [*t.shape], strides_that_matter(t)) for t in (value, expected)]
+        if forms[0] != forms[1]:
+            raise Disagreement(f"{name} is {forms[0]}, eager {forms[1]}".replace("torch.", ""))
+        right = agreeing(value, expected, value.dtype)
+        if not right.all() and value.is_floating_point():
+            exact = exact_value(case, name)
+            if exact is not None:
+                right |= agreeing(value, exact.to(value.dtype), value.dtype)
+        if not right.all():
+            wrong, wanted = value[~right], expected[~right]
+            raise Disagreement(
+                f"{name}: {len(wrong)} of {value.numel()} differ, "
+                f"as {wrong[0].item():.6g} for {wanted[0].item():.6g}"
+            )
+
+
+def is_translated(node):
+    """Whether the node computes no tensor, or does so by an operator of the table."""
+    if not node.kind().startswith("aten::") or "Tensor" not in node.schema().split("->")[-1]:
+        return True
+    name, dot, overload = node.schema().split("(")[0].partition(".")
+    functional = name.replace("__i", "__") if "__" in name else name.removesuffix("_")
+    return bool({name + dot + overload, functional + dot + overload} & TRANSLATED)
+
+
+def run_fused(cases, inputs):
+    """Runs all the cases as one traced function."""
+    counts = []
+
+    def together(*flat):
+        remaining = iter(flat)
+        outputs = [case.fn(*itertools.islice(remaining, len(case.inputs))) for case in cases]
+        counts[:] = map(len, outputs)
+        return tuple(itertools.chain(*outputs))
+
+    examples = tuple(x for case in cases for x in fresh_inputs(case))
+    traced = torch.jit.trace(together, examples, check_trace=False)
+    left = {node.kind() for node in traced.graph.nodes() if not is_translated(node)}
+    if left and not all(case.may_decline for case in cases):
+        raise Disagreement(f"left to ATen: {sorted(left)}")
+    flat = iter(braze.script(traced)(*itertools.chain(*inputs)))
+    return [list(itertools.islice(flat, n)) for n in counts]
+
+
+def check_together(cases, wanted):
+    before = torch.ops.braze.reference_runs()
+    with counting() as counts:
+        seen = observe(cases, lambda inputs: run_fused(cases, inputs))
+    for case, got, want in zip(cases, seen, wanted, strict=True):
+        judge(case, got, want)
+    if all(case.may_decline for case in cases):
+        return
+    if counts["fallbacks"]:
+        report = braze.explain(lambda: run_fused(cases, list(map(fresh_inputs, cases))))
+        raise Disagreement(f"fell back: {[op.reason for op in report.unfused][:1]}")
+    computes = any(y.numel() for want in wanted for n, y in want.items() if "output" in n)
+    if computes and not counts["launches"] and torch.ops.braze.reference_runs() == before:
+        raise Disagreement("no kernel ran")
+
+
+def leave_if_gpu_is_lost(failure):
+    """A bad access ruins the process's CUDA context. pytest-xdist replaces a worker that ends."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        os.write(2, f"\nThe GPU context was lost in {failure}\n".encode())
+        os._exit(1)
+
+
+def failures_among(cases, wanted):
+    try:
+        check_together(cases, wanted)
+    except Exception as error:
+        message = " ".join(str(error).split("RuntimeError:")[-1].split())[:200]
+        failure = f"{cases[0].name}: {message}"
+        leave_if_gpu_is_lost(f"{len(cases)} cases from {failure}")
+        if len(cases) == 1:
+            return [failure]
+        half = len(cases) // 2
+        parts = [slice(half), slice(half, None)]
+        apart = [each for part in parts for each in failures_among(cases[part], wanted[part])]
+        return apart or [f"only together, {len(cases)} cases from {failure}"]
+    return []
+
+
+def assert_all_agree(cases, batch=1):
+    """Skips the cases that eager rejects. Returns how many were checked."""
+    accepted = {False: [], True: []}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for case in cases:
+            try:
+                accepted[case.may_decline].append((case, observe_eagerly(case)))
+            except (RuntimeError, IndexError, ValueError, TypeError):
+                leave_if_gpu_is_lost(f"eager's {case.name}")
+        failures = [
+            failure
+            for group in accepted.values()
+            for start in range(0, len(group), batch)
+            for failure in failures_among(*zip(*group[start : start + batch], strict=True))
+        ]
+    total = sum(map(len, accepted.values()))
+    report(failures, total)
+    return total
+
+
+def report(failures, total):
+    """Fails the test with one line for each kind of failure."""
+    kinds = {}
+    for failure in failures:
+        reason = failure.partition(": ")[2]
+        kinds.setdefault("".join(filter(str.isalpha, reason))[:40], failure)
+    if failures:
+        lines = [f"{len(failures)} of {total} fail", *list(kinds.values())[:4]]
+        pytest.fail("\n  ".join(lines), pytrace=False)

@@ -1,0 +1,188 @@
+"""PyTorch's own operator samples, as cases for judging.py.
+
+Run as a program, it prints docs/operators.md.
+"""
+
+import random
+import textwrap
+from functools import partial
+
+import torch
+from judging import DTYPES, TRANSLATED, Case, short
+from torch import Tensor
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+# By OpInfo name, with all its variants but those in OTHER_VARIANTS. "F." is torch.nn.functional.
+FAMILIES = {
+    "Arithmetic": """add sub rsub mul div true_divide floor_divide remainder fmod pow square neg abs
+        reciprocal addcmul addcdiv lerp diff outer __radd__ __rsub__ __rmul__ __rdiv__ __rmod__""",
+    "Functions": """sqrt rsqrt exp exp2 expm1 log log2 log10 log1p logit logaddexp logaddexp2 xlogy
+        hypot sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh sinc erf erfc
+        special.ndtr deg2rad rad2deg floor ceil trunc round frac sign sgn copysign""",
+    "Comparisons and logic": """eq ne lt le gt ge isnan isinf isposinf isneginf isfinite signbit
+        logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor
+        bitwise_not bitwise_left_shift bitwise_right_shift""",
+    "Selections": """where masked_fill clamp clamp_min clamp_max maximum minimum fmax fmin heaviside
+        nan_to_num tril triu""",
+    "Activations": """sigmoid F.relu F.relu6 F.leaky_relu F.prelu F.elu F.selu F.celu F.gelu F.silu
+        F.mish F.glu F.softplus F.softsign F.logsigmoid F.hardtanh F.hardsigmoid F.hardswish
+        F.hardshrink F.softshrink F.tanhshrink F.threshold native_dropout_backward""",
+    "Conversions and factories": """to bool byte char short int long half bfloat16 float double
+        clone contiguous fill zero_ full full_like new_full zeros zeros_like new_zeros ones
+        ones_like new_ones scalar_tensor arange""",
+    "Reductions and scans": """sum nansum mean prod amax amin aminmax max min argmax argmin any all
+        count_nonzero var std var_mean std_mean norm linalg.vector_norm logsumexp sum_to_size
+        cumsum cumprod F.cosine_similarity""",
+    "Softmax and norms": """softmax log_softmax F.softmin _softmax_backward_data F.normalize
+        F.layer_norm native_layer_norm F.rms_norm F.group_norm F.instance_norm F.batch_norm
+        native_batch_norm _native_batch_norm_legit""",
+    "Losses": """F.cross_entropy F.nll_loss F.mse_loss F.l1_loss F.smooth_l1_loss F.huber_loss
+        F.kl_div F.binary_cross_entropy F.binary_cross_entropy_with_logits F.soft_margin_loss
+        F.hinge_embedding_loss F.margin_ranking_loss F.poisson_nll_loss""",
+    "Views": """view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze permute
+        transpose t mT movedim expand expand_as broadcast_to broadcast_tensors slice narrow select
+        chunk unsafe_chunk split unsafe_split split_with_sizes unbind""",
+    "Copies": """cat stack constant_pad_nd F.pad flip roll repeat tile repeat_interleave gather
+        index_select F.embedding slice_scatter select_scatter""",
+}
+OTHER_VARIANTS = {"norm.nuc", "nn.functional.silu.complex"}
+
+# The arguments that Braze leaves to PyTorch: in words, and as a test of a sample.
+LEFT_TO_PYTORCH = {
+    "diff": ("orders other than 1", lambda s: s.kwargs.get("n", s.args[0] if s.args else 1) != 1),
+    "narrow": ("a tensor as the start", lambda s: isinstance(s.args[1], Tensor)),
+    "repeat_interleave": (
+        "a tensor of counts",
+        lambda s: isinstance(s.kwargs["repeats"], Tensor),
+    ),
+    "nn.functional.embedding": (
+        "`max_norm`, `sparse` and `scale_grad_by_freq`",
+        lambda s: any(map(s.kwargs.get, ("max_norm", "sparse", "scale_grad_by_freq"))),
+    ),
+    "to": (
+        "another device",
+        lambda s: any(
+            torch.device(a).type != s.input.device.type
+            for a in (*s.args, *s.kwargs.values())
+            if isinstance(a, (str, torch.device))
+        ),
+    ),
+}
+
+
+def ops_named(names):
+    named = [name.replace("F.", "nn.functional.") for name in names.split()]
+    found = [op for name in named for op in op_db if op.name == name]
+    assert {op.name for op in found} == set(named)
+    return [op for op in found if op.full_name not in OTHER_VARIANTS]
+
+
+OPS = [op for names in FAMILIES.values() for op in ops_named(names)]
+
+
+def dtypes_of(op, device):
+    return [dtype for dtype in DTYPES if op.supports_dtype(dtype, device)]
+
+
+def is_plain(value):
+    if isinstance(value, Tensor):
+        return value.layout == torch.strided and value.dtype in DTYPES and value.numel() < 20_000
+    return value in DTYPES if isinstance(value, torch.dtype) else not isinstance(value, complex)
+
+
+def reordered(x, rng):
+    """The same values, with the axes in another order in memory."""
+    order = rng.sample(range(x.dim()), x.dim())
+    if x.dim() in (4, 5) and rng.random() < 0.5:
+        order = [0, *range(2, x.dim()), 1]
+    back = [order.index(axis) for axis in range(x.dim())]
+    return x.detach().permute(order).contiguous().permute(back).requires_grad_(x.requires_grad)
+
+
+def case_of(op, sample, name, function=None, layout=None, differentiates=False):
+    leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
+    places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, Tensor)]
+
+    def fn(*tensors):
+        given = dict(zip(places, tensors, strict=True))
+        first, args, kwargs = tree_unflatten(
+            [given.get(i, leaf) for i, leaf in enumerate(leaves)], structure
+        )
+        outputs = tree_leaves((function or op.op)(first, *args, **kwargs))
+        if differentiates and op.name.startswith(("native_", "_native_")):
+            outputs = outputs[:1]
+        # A view needs no kernel, so one is made to read it.
+        storages = {x.untyped_storage().data_ptr() for x in tensors}
+        return outputs + [y.clone() for y in outputs if y.untyped_storage().data_ptr() in storages]
+
+    inputs = tuple(layout(leaves[i]) if layout else leaves[i] for i in places)
+    declines = op.name in LEFT_TO_PYTORCH and LEFT_TO_PYTORCH[op.name][1](sample)
+    return Case(f"{op.full_name} {name}", fn, inputs, differentiates, declines)
+
+
+def samples_of(op, device, dtype, source="sample_inputs", **options):
+    torch.manual_seed(0)
+    for index, sample in enumerate(getattr(op, source)(device, dtype, **options)):
+        if all(map(is_plain, tree_leaves((sample.input, sample.args, sample.kwargs)))):
+            yield index, sample
+
+
+def cases_of(op, device, dtype):
+    """Each sample as it is. In float32 also in place and in other layouts, and with gradients."""
+    rng = random.Random(0)
+    for index, sample in samples_of(op, device, dtype):
+        name = f"{short(dtype)} #{index}"
+        yield index, case_of(op, sample, name)
+        if dtype != torch.float32:
+            continue
+        if any(isinstance(x, Tensor) and x.dim() > 1 for x in tree_leaves(sample.input)):
+            yield index, case_of(op, sample, f"{name} reordered", layout=partial(reordered, rng=rng))
+        if op.inplace_variant and op not in ops_named(FAMILIES["Views"]):
+            yield index, case_of(op, sample, f"{name} in place", op.inplace_variant)
+    if op.supports_autograd and dtype in (torch.float32, torch.bfloat16):
+        for index, sample in samples_of(op, device, dtype, requires_grad=True):
+            name = f"{short(dtype)} #{index} gradient"
+            yield index, case_of(op, sample, name, differentiates=True)
+
+
+def all_cases_of(op, device):
+    """The dtypes of one sample are neighbours, so that they can share a kernel."""
+    cases = [each for dtype in dtypes_of(op, device) for each in cases_of(op, device, dtype)]
+    return [case for _, case in sorted(cases, key=lambda each: each[0])]
+
+
+def document():
+    lines = [
+        "# Operators",
+        "",
+        "`python test/python/op_samples.py` writes this file.",
+        "",
+        "A mark says that PyTorch has samples of the operator in that dtype, and that Braze's tests",
+        "run them all. Each in-place form follows from its operator. Both float8 types can be",
+        "converted, viewed and concatenated. Dropout, `rand`, `randn` and `bernoulli` are tested by",
+        "distribution. Sparse, complex, quantized and nested tensors stay with PyTorch.",
+    ]
+    for family, names in FAMILIES.items():
+        lines += ["", f"## {family}", "", f"| | {' | '.join(map(short, DTYPES))} | gradient |"]
+        lines.append("|---" + "|:-:" * (len(DTYPES) + 1) + "|")
+        for op in ops_named(names):
+            marks = [dtype in dtypes_of(op, "cpu") for dtype in DTYPES] + [op.supports_autograd]
+            name = op.full_name.replace("nn.functional.", "F.")
+            lines.append(f"| `{name}` |{''.join('✓|' if mark else '|' for mark in marks)}")
+    lines += ["", "## Left to PyTorch", ""]
+    lines += [f"- `{name}`: {words}." for name, (words, _) in LEFT_TO_PYTORCH.items()]
+    lines += [
+        "- A gather or an embedding whose gradient needs a scatter with many colliding indices.",
+        "- A write to less than half of an argument, if more than 65,536 elements stay as they are.",
+        "- A write to an argument that needs a gradient, or through `detach`.",
+        "",
+        "## The table's ATen operators",
+        "",
+    ]
+    names = sorted({name.removeprefix("aten::").split(".")[0] for name in TRANSLATED})
+    return "\n".join(lines + textwrap.wrap(", ".join(f"`{n}`" for n in names) + ".", 100)) + "\n"
+
+
+if __name__ == "__main__":
+    print(document(), end="")
