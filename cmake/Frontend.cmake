@@ -7,6 +7,9 @@ foreach(name c10 c10_cuda torch_cpu torch_cuda)
   find_library(BRAZE_${name}_LIBRARY ${name} HINTS "${BRAZE_TORCH_DIR}/lib" REQUIRED)
   target_link_libraries(braze_torch INTERFACE "${BRAZE_${name}_LIBRARY}")
 endforeach()
+find_library(BRAZE_CUDART NAMES libcudart.so.13 libcudart.so.12 HINTS ${cudaRoots}
+             PATH_SUFFIXES lib lib64 REQUIRED)
+target_link_libraries(braze_torch INTERFACE "${BRAZE_CUDART}")
 
 braze_add_layer(frontend braze_runtime braze_torch)
 

@@ -6,7 +6,8 @@ if(SKBUILD)
   install(FILES "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/torch_version.txt" DESTINATION ${libraries})
 else()
   set(libraries lib)
-  set(searched "${BRAZE_TORCH_DIR}/lib" "${nvrtcFolder}")
+  set(searched "${nvrtcFolder}")
+  set_target_properties(braze PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(DIRECTORY csrc scheduler codegen runtime frontend DESTINATION include/braze
           FILES_MATCHING PATTERN "*.h")
 
