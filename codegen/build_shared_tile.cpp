@@ -53,7 +53,7 @@ class SharedTile {
     Value read{.kind = Value::Kind::Read, .dtype = dtype_, .which = buffer};
     Expr step = 0;
     if (stage_.buffers == 1) {
-      read.after = {fill(buffer, tile, 0, {}, false)};
+      read.after = {graph_.add(fill(buffer, tile, 0, {}, loopsOf(tile)))};
     } else {
       const std::vector<int> serial = loops_.select(loopsOf(tile), isSerial);
       check<ScheduleError>(serial.size() == 1,
@@ -62,7 +62,9 @@ class SharedTile {
       step = loops_[serial[0]].variable;
       read.after = fillAhead(buffer, tile, serial[0]);
     }
-    read.index = offset(step, loops_.coordinatesOf(known, axes_.stored));
+    const Index place = loops_.coordinatesOf(known, axes_.stored);
+    read.index =
+        offset(step, mapped(positions(place), [&](int i) { return within(place[i], shape_[i]); }));
     read.predicate = guardsOf(read.index);
     return graph_.add(std::move(read));
   }
@@ -98,18 +100,22 @@ class SharedTile {
     if (lead > 1) prologue = {loops_.sequential(ParallelType::Serial, lead, loopsOf(tile))};
     const Expr first = loops_.position(prologue);
     const Expr next = loops_[loop].variable + lead;
-    return {fill(buffer, tileAt(first), first, prologue, false),
-            fill(buffer, tileAt(next), next, {}, true)};
+    Value start = fill(buffer, tileAt(first), first, prologue, loopsOf(tile) | first.loops());
+    start.fill = Value::Fill::BeforeLoop;
+    start.loops = loopBit(loop);
+    Value ahead = fill(buffer, tileAt(next), next, {}, loopsOf(tile));
+    ahead.fill = Value::Fill::Ahead;
+    return {graph_.add(std::move(start)), graph_.add(std::move(ahead))};
   }
 
-  ValueId fill(int buffer, const Index& tile, const Expr& step, const std::vector<int>& around,
-               bool ahead) {
+  Value fill(int buffer, const Index& tile, const Expr& step, const std::vector<int>& around,
+             LoopSet inUse) {
     AxisValues given;
     for (int i = 0; i < count(tile); ++i) given[axes_.selecting[i]] = tile[i];
-    Nest nest = loops_.bind(axes_.filling, loopsOf(tile) | step.loops(), std::move(given));
+    Nest nest = loops_.bind(axes_.filling, inUse, std::move(given));
     // The whole tile is written, holes too, so only the guards that keep it in its buffer apply.
     const Index index = loops_.indexOf(nest, logical_);
-    Nest storing = loops_.bind(axes_.filling, loopsOf(tile) | step.loops());
+    Nest storing = loops_.bind(axes_.filling, inUse);
     Index place = loops_.indexOf(storing, axes_.stored);
     for (int i = 0; i < count(place); ++i) {
       if (const auto guard = guardFor(place[i], shape_[i])) addUnique(storing.predicate, *guard);
@@ -119,8 +125,7 @@ class SharedTile {
     write.dtype = dtype_;
     write.which = buffer;
     write.index = offset(step, std::move(place));
-    write.ahead = ahead;
-    return graph_.add(std::move(write));
+    return write;
   }
 
   ValueGraph& graph_;

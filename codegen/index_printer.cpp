@@ -59,6 +59,14 @@ std::string IndexPrinter::print(const Predicate& predicate) {
   return predicate.empty() ? "true" : fmt::format("{}", fmt::join(mapped(predicate, text), " && "));
 }
 
+void IndexPrinter::nameInvariants(const Expr& e, LoopSet loops) {
+  bool readsData = false;
+  forEachAtom(e, [&](const AtomPtr& atom) {
+    readsData |= atom->kind == Atom::Kind::Data;
+    if (!readsData && !atom->uniform && (atom->loops & loops) == 0) print(atom);
+  });
+}
+
 std::string IndexPrinter::named(const Expr& e, const std::function<std::string()>& definition) {
   for (const Name& name : blocks_.back()) {
     if (name.value == e) return name.text;

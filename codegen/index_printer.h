@@ -23,6 +23,9 @@ class IndexPrinter {
   [[nodiscard]] std::string print(const Expr& e);
   [[nodiscard]] std::string print(const Predicate& predicate);
 
+  /// Names the parts of `e` that do not vary with `loops`, so that they are computed outside them.
+  void nameInvariants(const Expr& e, LoopSet loops);
+
   /// The definitions that must precede what was printed since the last call.
   [[nodiscard]] std::vector<std::string> takeDefinitions();
 

@@ -30,7 +30,8 @@ bool conflicts(const std::vector<SharedUse>& earlier, const std::vector<SharedUs
   return anyOf(earlier, [&](const SharedUse& first) {
     return anyOf(later, [&](const SharedUse& second) {
       const bool bothRead = first.kind == Use::Read && second.kind == Use::Read;
-      const bool bothFill = first.kind == Use::Write && second.kind == Use::Write;
+      const bool bothFill =
+          first.kind == second.kind && (first.kind == Use::Write || first.kind == Use::WriteAhead);
       return first.buffer == second.buffer && !bothRead && !bothFill;
     });
   });

@@ -12,7 +12,32 @@ Block single(Statement statement) {
   return block;
 }
 
+void forEachIndex(const Code& code, const std::function<void(const Expr&)>& visit) {
+  if (const auto* index = std::get_if<Expr>(&code.content)) visit(*index);
+  for (const Code& argument : code.arguments) forEachIndex(argument, visit);
+}
+
 }  // namespace
+
+void forEachIndex(const Statement& statement,
+                  const std::function<void(const Expr&, LoopSet)>& visit, LoopSet around) {
+  const auto inCode = [&](const Code& code) {
+    forEachIndex(code, [&](const Expr& index) { visit(index, around); });
+  };
+  const auto inBlock = [&](const Block& block, LoopSet loops) {
+    for (const Statement& inner : block) forEachIndex(inner, visit, around | loops);
+  };
+  std::visit(Overloaded{[&](const Declare& declare) { inCode(declare.value.value_or(Expr())); },
+                        [&](const Assign& assign) { inCode(assign.value); },
+                        [&](const Call& call) { inCode(call.call); },
+                        [&](const For& loop) { inBlock(loop.body, loopBit(loop.loop)); },
+                        [&](const If& branch) {
+                          inBlock(branch.then, 0);
+                          inBlock(branch.otherwise, 0);
+                        },
+                        [](Barrier /*barrier*/) {}},
+             statement.what);
+}
 
 Block inLoops(const std::vector<int>& loops, Block body) {
   return inLoops(loops, {}, std::move(body));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -84,6 +85,10 @@ struct Kernel {
   bool random = false;
   bool opaqueZero = false;  ///< takes a parameter `zero`, whose value the compiler cannot know
 };
+
+/// Visits each index in `statement`, with the loops of the statement that are around it.
+void forEachIndex(const Statement& statement,
+                  const std::function<void(const Expr&, LoopSet)>& visit, LoopSet around = 0);
 
 /// `body` inside `loops`, the outermost first.
 [[nodiscard]] Block inLoops(const std::vector<int>& loops, Block body);

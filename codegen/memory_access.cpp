@@ -31,13 +31,14 @@ bool canPackAlong(int lane, const Value& access, const Buffer& buffer, const Loo
 Statement transfer(const Value& access, const Buffer& buffer, const Expr& offset, int64_t width,
                    const std::string& pack) {
   const bool shared = buffer.space == Buffer::Space::Shared;
-  const Code address(offset == 0 ? buffer.name : buffer.name + " + {0}", {offset});
+  const Code address(offset == 0 ? buffer.name : buffer.name + " + ({0})", {offset});
   const char* suffix = shared ? "Shared" : "";
   if (access.kind == Value::Kind::Read) {
     return {Assign{pack, Code(fmt::format("load{}<{}>({{0}})", suffix, width), {address})},
             {shared ? SharedUse::Kind::Read : SharedUse::Kind::None, access.which}};
   }
-  const auto use = access.ahead ? SharedUse::Kind::WriteAhead : SharedUse::Kind::Write;
+  const auto use =
+      access.fill == Value::Fill::Ahead ? SharedUse::Kind::WriteAhead : SharedUse::Kind::Write;
   return {Call{Code(fmt::format("store{}({{0}}, {})", suffix, pack), {address})},
           {shared ? use : SharedUse::Kind::None, access.which}};
 }

@@ -1,5 +1,7 @@
 #include "codegen/place_values.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
@@ -36,6 +38,7 @@ struct Scope {
 
 /// The inside of the unrolled loops over a register tile, where values are plain local variables.
 struct TileBody {
+  LoopSet tile;
   Block statements;
   std::unordered_map<ValueId, Code> locals;
   std::vector<ValueId> unpacked;
@@ -113,11 +116,13 @@ class Placer {
   Stored& stored(ValueId id) {
     const int home = homeOf(graph_[id]);
     if (!scopes_[home].values.contains(id)) {
-      std::vector<Scope> inner(std::make_move_iterator(scopes_.begin() + home + 1),
+      const int open = graph_[id].fill == Value::Fill::BeforeLoop ? home : home + 1;
+      std::vector<Scope> inner(std::make_move_iterator(scopes_.begin() + open),
                                std::make_move_iterator(scopes_.end()));
-      scopes_.resize(home + 1);
+      scopes_.resize(open);
       place(id);
       std::move(inner.begin(), inner.end(), std::back_inserter(scopes_));
+      if (open == home) scopes_[home].values.insert(scopes_[home - 1].values.extract(id));
     }
     return scopes_[home].values.at(id);
   }
@@ -152,7 +157,8 @@ class Placer {
       case Kind::Scan: return stored(id).code;
       default: break;
     }
-    const bool isInvariant = tileOf(value.loops).empty() || homeOf(value) + 1 < count(scopes_);
+    const bool isInvariant =
+        body.tile == 0 || (body.tile & ~value.loops) != 0 || homeOf(value) + 1 < count(scopes_);
     if (value.kind != Kind::Check && isInvariant) return stored(id).code;
     const bool isCheck = value.kind == Kind::Check;
     const Code code = computed(value, body);
@@ -198,7 +204,7 @@ class Placer {
     const std::vector<int> tile = tileOf(value.loops);
     const bool isHold = value.kind == Kind::Hold;
     if (isHold && isNarrowFloat(value.dtype) && !tile.empty()) return placePacked(id);
-    TileBody body;
+    TileBody body{loopSetOf(tile)};
     const Code code = isHold ? use(value.operands[0], body) : computed(value, body);
     const std::string name = freshName(isHold ? "held" : stemOf(value));
     const std::string element = subscripted(name, tile, loops_);
@@ -250,7 +256,7 @@ class Placer {
         loops_[all.back()].type == ParallelType::Vectorize &&
         std::has_single_bit(static_cast<uint64_t>(loops_[all.back()].extent.value()));
     const PackedTile tile = PackedTile::of(all, hasLanes ? all.back() : -1);
-    TileBody lanes;
+    TileBody lanes{loopSetOf(all)};
     Block body;
     const std::string pack = packOf(value.operands[0], value.dtype, tile, lanes, body);
     append(body, inLoops(tile.laneLoops(), finish(std::move(lanes))));
@@ -265,7 +271,7 @@ class Placer {
     const Value& read = graph_[id];
     const Buffer& buffer = graph_.buffers[read.which];
     const PackedTile tile = PackedTile::of(read, buffer, loops_);
-    TileBody body;
+    TileBody body{loopSetOf(tile.outer)};
     useOperands(read, body);
     const std::string name = freshName(buffer.name);
     append(body.statements, transferPack(read, buffer, tile, tile.pack(name, loops_), loops_));
@@ -277,13 +283,15 @@ class Placer {
     scope().values.emplace(id, Stored{tile.element(name, loops_), name, tile});
   }
 
-  /// Joins the operands of a Reduce or Scan into `state`, under its predicate.
-  Statement accumulate(const Value& value, const Code& state, TileBody& body) {
+  /// The operands of a Reduce or Scan, as a state of its combiner.
+  Code tupleOf(const Value& value, TileBody& body) {
     std::vector<Code> arguments = useOperands(value, body);
-    std::string tuple;
-    for (int i = 0; i < count(arguments); ++i)
-      tuple += fmt::format("{}{{{}}}", i == 0 ? "" : ", ", i);
-    return {Call{Code("{0}.join({ {1} })", {state, Code(tuple, std::move(arguments))})}};
+    const auto holes = mapped(positions(arguments), [](int i) { return fmt::format("{{{}}}", i); });
+    return {fmt::format("{{ {} }}", fmt::join(holes, ", ")), std::move(arguments)};
+  }
+  static Statement join(const Code& state, const Code& other, const Predicate& predicate = {}) {
+    if (predicate.empty()) return {Call{Code("{0}.join({1})", {state, other})}};
+    return {Call{Code("joinIf({0}, {1}, {2})", {predicate, state, other})}};
   }
 
   Accumulator accumulatorFor(const Value& value, const std::vector<int>& tile,
@@ -306,9 +314,9 @@ class Placer {
     const Accumulator carry = accumulatorFor(scan, rows, "carry");
     const Accumulator total = accumulatorFor(scan, rows, "total");
     const Accumulator running = accumulatorFor(scan, tile, "scan");
-    TileBody body;
-    Block join = inLoops({}, scan.predicate, {accumulate(scan, stateOf(total, rows), body)});
-    append(body.statements, join);
+    TileBody body{loopSetOf(tile)};
+    const Code tuple = tupleOf(scan, body);
+    body.statements.push_back(join(stateOf(total, rows), tuple, scan.predicate));
     body.statements.push_back({Assign{stateOf(running, tile), stateOf(total, rows)}});
     Block nest = inNest(tile, finish(std::move(body)));
     append(scopes_[scopes_.size() - 1 - serial.size()].body, carry.declare());
@@ -316,8 +324,7 @@ class Placer {
     emit({{Declare{running.type(), running.name, {running.states}}}});
     emit(std::move(nest));
     emit({scanAcrossThreads(total, carry.name, loops_, kernel_)});
-    emit(inLoops(tile,
-                 {{Call{Code("{0}.join({1})", {stateOf(running, tile), stateOf(total, rows)})}}}));
+    emit(inLoops(tile, {join(stateOf(running, tile), stateOf(total, rows))}));
     scope().values.emplace(id, Stored{Code("{0}.first", {stateOf(running, tile)})});
   }
 
@@ -344,7 +351,9 @@ class Placer {
       const Value& other = graph_[candidate];
       const bool isFree = scope().needed[other.sink] && !busy[other.sink] && !awaited[other.sink] &&
                           (other.upstream & busy).none() && !scope().values.contains(candidate);
-      if (!isFree || overwritesInput(graph_, candidate) || other.ahead != leader.ahead) continue;
+      if (!isFree || overwritesInput(graph_, candidate) || other.fill != Value::Fill::Now ||
+          leader.fill != Value::Fill::Now)
+        continue;
       if (!serialOf(other.loops & ~open).empty() || homeOf(other) + 1 != count(scopes_) ||
           !fits(other))
         continue;
@@ -422,21 +431,39 @@ class Placer {
     return tileOfReduce(a) == tileOfReduce(b) && graph_[a].predicate == graph_[b].predicate;
   }
 
+  /// Only the joins are guarded, so that the compiler can keep the operands for a later pass. The
+  /// lanes of a vector are joined among themselves first, and then need one guard for all.
   Block reduceNest(const Sinks& reductions,
                    const std::unordered_map<ValueId, Accumulator>& accumulators) {
-    TileBody body;
+    const Predicate& predicate = graph_[reductions[0]].predicate;
+    std::vector<int> tile = tileOfReduce(reductions[0]);
+    const bool byVectors =
+        !tile.empty() && loops_[tile.back()].type == ParallelType::Vectorize &&
+        (loopsOf(predicate) & loopBit(tile.back())) == 0 &&
+        allOf(reductions, [&](ValueId id) { return contains(graph_[id].bound, tile.back()); });
+    const PackedTile packs = PackedTile::of(tile, byVectors ? tile.back() : -1);
+    TileBody lanes{loopSetOf(tile)};
+    Block body;
+    Block joins;
     for (const ValueId id : reductions) {
-      const Code state = stateOf(accumulators.at(id), tileOf(graph_[id].loops));
-      Statement join = accumulate(graph_[id], state, body);
-      body.statements.push_back(std::move(join));
+      const Accumulator& accumulator = accumulators.at(id);
+      Code joined = tupleOf(graph_[id], lanes);
+      if (byVectors) {
+        const std::string name = freshName("lanes");
+        body.push_back({Declare{accumulator.type(), name, {packs.width(loops_)}}});
+        lanes.statements.push_back({Assign{subscripted(name, packs.laneLoops(), loops_), joined}});
+        joined = fmt::format("joinLanes({})", name);
+      }
+      joins.push_back(join(stateOf(accumulator, tileOf(graph_[id].loops)), joined, predicate));
     }
-    return inNest({}, inLoops(tileOfReduce(reductions[0]), graph_[reductions[0]].predicate,
-                              finish(std::move(body))));
+    append(body, inLoops(packs.laneLoops(), finish(std::move(lanes))));
+    append(body, joins);
+    return inNest(packs.outer, std::move(body));
   }
 
   Block writeNest(const Sinks& writes) {
     const PackedTile tile = tileOfWrite(writes[0]);
-    TileBody lanes;
+    TileBody lanes{loopSetOf(tile.outer) | loopSetOf(tile.laneLoops())};
     Block body;
     Block stores;
     for (const ValueId id : writes) {

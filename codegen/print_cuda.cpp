@@ -28,6 +28,9 @@ class StatementPrinter {
 
   void print(const Block& block) {
     for (const Statement& statement : block) {
+      forEachIndex(statement, [&](const Expr& index, LoopSet bound) {
+        indices_.nameInvariants(index, bound);
+      });
       std::visit([&](const auto& what) { print(what); }, statement.what);
     }
   }

@@ -50,6 +50,13 @@ struct Value {
     Scan,       ///< the running form of Reduce; it still varies with `bound`
   };
 
+  /// When a write to a circular buffer runs.
+  enum class Fill : uint8_t {
+    Now,
+    Ahead,       ///< for a later iteration of the serial loop
+    BeforeLoop,  ///< each time that loop is about to start
+  };
+
   Kind kind;
   /// A value of a narrow float type is held as a float32 that the type can represent.
   DataType dtype;
@@ -59,7 +66,7 @@ struct Value {
   ElementOp op = ElementOp::Cast;
   Combiner combiner = Combiner::Sum;
   bool approximate = false;
-  bool ahead = false;  ///< a write to a slot of a circular buffer that a later iteration reads
+  Fill fill = Fill::Now;
   op::Constant literal;
   Expr index;
   Predicate predicate;

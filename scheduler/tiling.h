@@ -37,7 +37,6 @@ struct Tiling {
   int residentBlocks = 0;
   bool packed = false;      ///< see Schedule::keepPacked
   bool prefetches = false;  ///< loads what later passes need before the first
-  bool staged = false;      ///< holds in shared memory what several passes read
 
   [[nodiscard]] int64_t threads() const;
   [[nodiscard]] int64_t blocks() const;

@@ -19,6 +19,25 @@ __device__ __forceinline__ void startReduce(State (&states)[N]) {
   for (int i = 0; i < N; ++i) states[i] = State::identity();
 }
 
+// joinIf: without a branch, which would make the compiler compute `other` again for a later pass.
+template <class State>
+__device__ __forceinline__ void joinIf(bool counts, State& state, State other) {
+  State joined = state;
+  joined.join(other);
+  if (counts) state = joined;
+}
+
+// joinLanes: the states of one vector, by pairs.
+template <class State, int N>
+__device__ __forceinline__ State joinLanes(State (&lanes)[N]) {
+#pragma unroll
+  for (int distance = 1; distance < N; distance *= 2) {
+#pragma unroll
+    for (int i = 0; i + distance < N; i += 2 * distance) lanes[i].join(lanes[i + distance]);
+  }
+  return lanes[0];
+}
+
 // shuffleXor: the state that another lane of the warp holds.
 template <class State>
 __device__ __forceinline__ State shuffleXor(State state, int distance) {
