@@ -1,16 +1,13 @@
 // Each stage between a Fusion and a kernel for an H200. None needs a GPU.
 #include <benchmark/benchmark.h>
 
-#include "benchmarks/micro/fusions.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/lowered_plan.h"
 #include "scheduler/tuning.h"
+#include "test/support/patterns.h"
 
 namespace braze::micro {
 namespace {
-
-constexpr int64_t kRows = 8192;
-constexpr int64_t kColumns = 4096;
 
 template <class Stage>
 void add(const std::string& name, Stage stage) {
@@ -24,9 +21,8 @@ void add(const std::string& name, Stage stage) {
       ->Unit(benchmark::kMicrosecond);
 }
 
-void addStages(const std::string& name, MakeFusion make) {
+void addStages(const std::string& name, Fusion (*fusion)()) {
   const DeviceDescription device;
-  const auto fusion = [=] { return make(kRows, kColumns); };
   const auto plan = [=] { return choosePlan(fusion(), device); };
   const auto code = [=] { return lowerPlan(plan(), device).kernels[0].code; };
   add("stage/build/" + name, [=] { return fusion; });
@@ -46,9 +42,9 @@ void addStages(const std::string& name, MakeFusion make) {
 }
 
 [[maybe_unused]] const bool registered = [] {
-  addStages("bias_sigmoid", biasSigmoid);
-  addStages("column_dot", columnDot);
-  addStages("add_layer_norm", addLayerNorm);
+  addStages("bias_gelu", [] { return test::biasGelu(8192, 4096); });
+  addStages("add_layer_norm", [] { return test::addLayerNorm(16384, 1024); });
+  addStages("layer_norm_backward", [] { return test::layerNormBackward(16384, 1024); });
   return true;
 }();
 

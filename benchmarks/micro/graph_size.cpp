@@ -5,7 +5,6 @@
 #include <fstream>
 #include <set>
 
-#include "benchmarks/micro/fusions.h"
 #include "csrc/ops/ops.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/lowered_plan.h"
@@ -58,7 +57,7 @@ void compile(benchmark::State& state, Graph graph, bool withNvrtc) {
   const double before = residentMegabytes("VmRSS:");
   for (auto _ : state) {
     Fusion fusion;
-    fusion.output(graph(input(fusion, {256, 1024}), state.range()));
+    fusion.output(graph(fusion.input({DataType::BFloat16, {256, 1024}, {1024, 1}}), state.range()));
     const LoweredPlan plan = lowerPlan(choosePlan(fusion, device), device);
     std::set<std::string_view> compiled;
     for (const LoweredKernel& kernel : plan.kernels) {

@@ -4,11 +4,21 @@
 
 #include <set>
 
-#include "benchmarks/micro/fusions.h"
 #include "runtime/tuning/testbed.h"
+#include "test/support/patterns.h"
 
 namespace braze::micro {
 namespace {
+
+using MakeFusion = Fusion (*)(int64_t, int64_t);
+
+Fusion columnDot(int64_t rows, int64_t columns) {
+  return test::dot({rows, columns}, {0}, DataType::BFloat16);
+}
+
+Fusion maskedSoftmax(int64_t batch, int64_t length) {
+  return test::maskedSoftmax(batch, 12, length);
+}
 
 void timeKernels(benchmark::State& state, MakeFusion make) {
   if (gpuCount() == 0) return state.SkipWithError("it needs a GPU");
@@ -52,12 +62,11 @@ void countKernels(benchmark::State& state, Fusion (*make)(int64_t), int64_t last
     timed->UseManualTime()->Iterations(1)->Unit(benchmark::kMicrosecond);
     for (const std::vector<int64_t>& size : sizes) timed->Args(size);
   };
-  add("kernel/bias_sigmoid", biasSigmoid, {{8192, 4096}, {8191, 4099}});
-  add("kernel/row_dot", rowDot, {{8192, 4096}});
+  add("kernel/bias_gelu", test::biasGelu, {{8192, 4096}, {8191, 4099}});
   add("kernel/column_dot", columnDot, {{32768, 1024}});
-  add("kernel/add_layer_norm", addLayerNorm, {{4099, 1024}, {16384, 1024}, {30001, 1024}});
+  add("kernel/add_layer_norm", test::addLayerNorm, {{4099, 1024}, {16384, 1024}, {30001, 1024}});
   add("kernel/masked_softmax", maskedSoftmax,
-      {{65536, 257}, {32768, 777}, {16384, 1025}, {16384, 1500}, {16384, 2047}, {16384, 2048}});
+      {{32, 257}, {4, 777}, {2, 1025}, {2, 1500}, {2, 2047}, {2, 2048}});
 
   const auto sweep = [](const char* name, Fusion (*make)(int64_t), int64_t last) {
     benchmark::RegisterBenchmark(name, countKernels, make, last)
@@ -65,9 +74,10 @@ void countKernels(benchmark::State& state, Fusion (*make)(int64_t), int64_t last
         ->Unit(benchmark::kMillisecond);
   };
   sweep(
-      "shapes/add_layer_norm_rows", [](int64_t rows) { return addLayerNorm(rows, 1024); }, 1000);
+      "shapes/add_layer_norm_rows", [](int64_t rows) { return test::addLayerNorm(rows, 1024); },
+      1000);
   sweep(
-      "shapes/masked_softmax_lengths", [](int64_t length) { return maskedSoftmax(768, length); },
+      "shapes/masked_softmax_lengths", [](int64_t length) { return maskedSoftmax(4, length); },
       2048);
   return true;
 }();

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "test/runtime/row_sums.h"
+#include "test/support/patterns.h"
 #include "test/support/processes.h"
 #include "test/support/run.h"
 #include "test/support/scoped.h"
@@ -57,6 +58,16 @@ TEST(Tune, SwapsInAWinnerThatLaterProgramsStartWith) {
   const Program untuned(rowSums(2), device());
   EXPECT_FALSE(untuned.isTuned());
   EXPECT_EQ(tune().total, 0);
+}
+
+TEST(Tune, TakesNoOtherOrderOfSumsForAFault) {
+  const TuningCache cache;
+  const std::array programs = {Program(test::layerNormBackward(24, 96), device()),
+                               Program(test::imageNorm({2, 8, 5, 5}, 0, true), device())};
+  const TuningProgress progress = tune();
+  EXPECT_GT(progress.candidates, 2);
+  EXPECT_EQ(progress.failed, 0);
+  EXPECT_TRUE(programs[0].isTuned() && programs[1].isTuned());
 }
 
 TEST(Tune, TunesHotProgramsInTheBackgroundOnRequest) {
