@@ -1,5 +1,7 @@
 #include "frontend/executor.h"
 
+#include <ATen/MemoryOverlap.h>
+
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,6 +16,8 @@
 
 namespace braze {
 
+using namespace frontend;
+
 struct Executor::State {
   Fusion fusion;
   std::optional<Schedule> schedule;
@@ -23,6 +27,12 @@ struct Executor::State {
     for (const at::Tensor& input : inputs) {
       if (const char* reason = whyNotPlain(input)) throw Error(reason);
       if (input.device() != inputs[0].device()) throw Error("the inputs are on different devices");
+    }
+    for (const Output& output : fusion.outputs()) {
+      const int written = positionOf(fusion.inputs(), output.overwrites);
+      if (written >= 0 && at::has_internal_overlap(inputs[written]) == at::MemOverlap::Yes) {
+        throw Error("an input that the Fusion overwrites is expanded");
+      }
     }
     return {concretize(fusion, mapped(inputs, layoutOf)), inputs[0].device(), Engine::Kernels,
             schedule ? &*schedule : nullptr};

@@ -11,7 +11,7 @@
 #include "csrc/base/error.h"
 #include "frontend/aten/data_types.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 using Values = std::vector<at::Tensor>;
@@ -227,4 +227,4 @@ Tensors evaluateWithAten(const Fusion& fusion, const FusionArguments& arguments,
   return Evaluator(fusion, arguments, device).run();
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -2,7 +2,7 @@
 
 #include "frontend/call/launcher.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// Computes a concrete Fusion that overwrites nothing with PyTorch's operators, one for each node.
 /// It so takes any tensors that those take, and autograd and `vmap` see through it. A backward pass
@@ -10,4 +10,4 @@ namespace braze {
 [[nodiscard]] Tensors evaluateWithAten(const Fusion& fusion, const FusionArguments& arguments,
                                        c10::Device device);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -16,7 +16,7 @@
 #include "frontend/call/signature_cache.h"
 #include "runtime/stats.h"
 
-namespace braze {
+namespace braze::frontend {
 
 using torch::autograd::SavedVariable;
 using torch::autograd::variable_list;
@@ -211,4 +211,4 @@ void AutogradLauncher::record(const FusionArguments& arguments, const Tensors& o
   node->attach(arguments, outputs);
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -6,7 +6,7 @@
 #include "csrc/passes/gradient.h"
 #include "frontend/call/launcher.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// A Launcher whose outputs autograd can differentiate, to any order, through one node.
 class AutogradLauncher {
@@ -31,4 +31,4 @@ class AutogradLauncher {
   std::shared_ptr<Derivative> derivative_;
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -8,7 +8,7 @@
 #include "runtime/options.h"
 #include "runtime/replay.h"
 
-namespace braze {
+namespace braze::frontend {
 
 std::string absorbFailure(const Fusion* fusion, c10::Device device) {
   try {
@@ -31,4 +31,4 @@ std::string absorbFailure(const Fusion* fusion, c10::Device device) {
   }
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -6,7 +6,7 @@
 
 #include "csrc/ir/fusion.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// To be called while an exception from compiling or launching is handled. Throws it on if it is
 /// the user's to see (PyTorch's own, or a write that cannot be undone) or Braze is strict.
@@ -14,4 +14,4 @@ namespace braze {
 /// cause.
 std::string absorbFailure(const Fusion* fusion, c10::Device device);
 
-}  // namespace braze
+}  // namespace braze::frontend

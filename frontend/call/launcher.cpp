@@ -18,7 +18,7 @@
 #include "frontend/aten/data_types.h"
 #include "frontend/call/settings.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 constexpr uint64_t kOffsetsPerRandomStream = 4;
@@ -145,4 +145,4 @@ Tensors Launcher::run(FusionArguments& arguments) const {
   return results;
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

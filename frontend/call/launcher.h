@@ -8,7 +8,7 @@
 
 #include "runtime/program.h"
 
-namespace braze {
+namespace braze::frontend {
 
 using Tensors = c10::SmallVector<at::Tensor, 8>;
 
@@ -60,4 +60,4 @@ class Launcher {
 /// Whether work on the device's current stream goes into a CUDA graph.
 [[nodiscard]] bool isCapturing(c10::Device device);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace braze {
+namespace braze::frontend {
 
 /// What groups do with CPU tensors.
 enum class CpuEngine : uint8_t {
@@ -20,4 +20,4 @@ inline std::atomic<CpuEngine> cpuEngine = CpuEngine::PyTorch;
 /// How many Fusions the reference evaluator has run.
 inline std::atomic<int64_t> referenceRuns = 0;
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -10,7 +10,7 @@
 #include "frontend/call/autocast_state.h"
 #include "frontend/call/settings.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 using c10::DispatchKey;
@@ -166,4 +166,4 @@ void Signature::addElements(c10::ArrayRef<c10::IValue> elements) {
   for (const c10::IValue& element : elements) add(element, /*pinned=*/true);
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

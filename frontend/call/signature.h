@@ -9,7 +9,7 @@
 
 #include "csrc/ir/fusion.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// Why kernels cannot take `tensor`, or null if it is dense, real and on a GPU or the CPU.
 [[nodiscard]] const char* whyNotPlain(const at::Tensor& tensor);
@@ -49,4 +49,4 @@ class Signature {
   c10::SmallVector<const c10::IValue*, 32> leaves_;
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

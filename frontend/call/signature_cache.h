@@ -14,7 +14,7 @@
 
 #include "csrc/base/containers.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// Keeps what was compiled for the most recently used signatures. Any thread may use it, and a call
 /// with the same key as the one before takes no mutex.
@@ -87,4 +87,4 @@ class SignatureCache {
   std::unordered_map<Key, typename std::list<EntryPtr>::iterator, Hash, Equal> index_;
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

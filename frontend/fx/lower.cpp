@@ -10,7 +10,7 @@
 
 #include "csrc/base/containers.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 using c10::TypeKind;
@@ -146,4 +146,4 @@ class FxLowering {
 
 Routine lowerFx(const c10::IValue& graph) { return FxLowering().lower(graph); }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -2,7 +2,7 @@
 
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// The Routine for an FX graph as python/braze/_fx.py encodes it. Values are numbered in order,
 /// the graph's inputs first.
@@ -13,4 +13,4 @@ namespace braze {
 ///     operand: ("value", number) or ("literal", x) or ("list", (operand, ...)) or ("default",)
 [[nodiscard]] Routine lowerFx(const c10::IValue& graph);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -5,7 +5,7 @@
 
 #include "runtime/program.h"
 
-namespace braze {
+namespace braze::frontend {
 
 struct Instruction;
 
@@ -32,4 +32,4 @@ struct CallLog {
   static CallLog*& active();
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

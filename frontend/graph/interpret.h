@@ -8,7 +8,7 @@
 
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// Walks a Routine for both running and tracing it. `Machine` gives the meaning of values:
 /// `literal` makes one, `inspect` reads one that control flow depends on, `call` runs an
@@ -90,4 +90,4 @@ class Interpreter {
   std::vector<Value>& stack_;
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -11,7 +11,7 @@
 
 #include "csrc/base/containers.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 constexpr int kNone = -1;
@@ -188,4 +188,4 @@ class Arranger {
 
 std::vector<Phase> arrangeInPhases(const Routine& routine) { return Arranger(routine).arrange(); }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -4,7 +4,7 @@
 
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// Instructions that run one after another, as one group or each by itself.
 struct Phase {
@@ -16,4 +16,4 @@ struct Phase {
 /// It looks at operators alone, keeps the order of all effects, and takes near-linear time.
 [[nodiscard]] std::vector<Phase> arrangeInPhases(const Routine& routine);
 
-}  // namespace braze
+}  // namespace braze::frontend

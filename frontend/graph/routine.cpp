@@ -10,7 +10,7 @@
 #include "frontend/graph/call_log.h"
 #include "frontend/graph/interpret.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 struct EagerMachine {
@@ -115,4 +115,4 @@ void run(const Routine& routine, Stack& stack) {
   Interpreter(machine, stack).run(routine);
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace braze {
+namespace braze::frontend {
 
 using Stack = std::vector<c10::IValue>;
 /// Replaces its arguments, at the top of the stack, with its results.
@@ -94,4 +94,4 @@ void markLastUses(Routine& routine);
 /// Runs the routine on the arguments at the top of `stack`, and leaves its results in their place.
 void run(const Routine& routine, Stack& stack);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -11,7 +11,7 @@
 #include "frontend/call/autocast_state.h"
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 enum class Policy : uint8_t { Unchanged, Float32, Float32Result, Reduced, Widest, Banned };
@@ -111,4 +111,4 @@ void applyAutocast(const c10::FunctionSchema& schema, std::vector<aten::Value>& 
   }
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -8,7 +8,7 @@
 #include "frontend/graph/phases.h"
 #include "frontend/group/group.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 /// For each register, the last of `phases` that reads it, or their number if it is a result.
@@ -86,4 +86,4 @@ Routine formGroups(Routine routine, int depth) {
   return routine;
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

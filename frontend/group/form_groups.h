@@ -2,10 +2,10 @@
 
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// The same routine with each run of instructions that Braze translates made one call of a Group,
 /// in the blocks of what remains too. `depth` is handed to those groups.
 [[nodiscard]] Routine formGroups(Routine routine, int depth = 0);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -13,7 +13,7 @@
 #include "runtime/options.h"
 #include "runtime/stats.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 /// Each split copies the routine, so one that is refused again and again is left to PyTorch.
@@ -58,7 +58,7 @@ void Group::run(Stack& stack) {
   if (reason == nullptr) return;
   increment(Counter::Fallbacks);
   if (CallLog* log = CallLog::active()) log->fallbackReason = reason;
-  braze::run(outcome.split ? *outcome.split : routine_, stack);
+  frontend::run(outcome.split ? *outcome.split : routine_, stack);
 }
 
 void Group::addArguments(Signature& signature, const Stack& stack) const {
@@ -165,4 +165,4 @@ const char* Group::launch(const EntryPtr& entry, const Signature& signature, Sta
   return nullptr;
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -8,7 +8,7 @@
 #include "frontend/call/signature_cache.h"
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 
 class Signature;
 
@@ -49,4 +49,4 @@ class Group {
   std::map<int, std::shared_ptr<const Routine>> splits_;
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -7,7 +7,7 @@
 
 #include "csrc/base/containers.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 /// The axes from the largest stride to the smallest.
@@ -92,4 +92,4 @@ void ResultRecipe::deliver(const Signature& signature, const FusionArguments& ar
   for (const int result : results) stack.push_back(values[result]);
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

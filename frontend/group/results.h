@@ -7,7 +7,7 @@
 #include "frontend/call/signature.h"
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// How a group's results are put together from its arguments and the outputs of its Fusion.
 struct ResultRecipe {
@@ -30,4 +30,4 @@ struct ResultRecipe {
                int parameters, Stack& stack) const;
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -6,7 +6,7 @@
 #include "frontend/aten/data_types.h"
 #include "frontend/call/signature.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 at::Tensor makeStandIn(c10::ScalarType dtype, c10::Device device) {
@@ -75,4 +75,4 @@ StandIns::Meaning& StandIns::add(Meaning meaning) {
   return meanings_[identity] = std::move(meaning);
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -7,7 +7,7 @@
 
 #include "frontend/aten/value.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// Tensors with sizes, strides, a dtype and a device but no memory. PyTorch's own operators on
 /// lists and sizes run on them while a group is traced.
@@ -45,4 +45,4 @@ class StandIns {
 /// Of a list or tuple.
 [[nodiscard]] c10::ArrayRef<c10::IValue> elementsOf(const c10::IValue& container);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -15,7 +15,7 @@
 #include "frontend/group/autocast.h"
 #include "frontend/group/stand_ins.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 using aten::Declined;
@@ -352,4 +352,4 @@ std::variant<Trace, Refusal> trace(const Routine& routine, std::span<const c10::
   return result;
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

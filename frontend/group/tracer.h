@@ -13,7 +13,7 @@
 #include "csrc/passes/gradient.h"
 #include "frontend/group/results.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// A set of a group's arguments. The last bit stands for all that have none of their own.
 using ArgumentSet = uint64_t;
@@ -49,4 +49,4 @@ struct Refusal {
                                                  std::span<const c10::IValue> arguments,
                                                  ArgumentSet& pinned);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -10,7 +10,7 @@
 #include "frontend/python/operators.h"
 #include "frontend/torchscript/fused_function.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 namespace jit = torch::jit;
@@ -29,7 +29,7 @@ struct UnitAccess {
 template struct UnitAccess<&jit::CompilationUnit::register_function>;
 
 /// Python can hand over neither a function nor a compilation unit, but it can a module. So the
-/// carrier's unit has a function `source` whose last node names the type of the one to fuse.
+/// carrier's unit has a function `source` whose one node names the type of the one to fuse.
 void fuseIntoCarrier(Stack& stack) {
   const c10::IValue module = jit::pop(stack);
   const auto unit = jit::pop(stack).toObject()->compilation_unit();
@@ -38,7 +38,7 @@ void fuseIntoCarrier(Stack& stack) {
     source = &module.toObjectRef().type()->getMethod("forward");
   } else {
     const jit::Node* node =
-        jit::toGraphFunction(unit->get_function("source")).graph()->nodes().back();
+        jit::toGraphFunction(unit->get_function("source")).graph()->nodes().front();
     source = node->ty(c10::Symbol::attr("function"))->expectRef<c10::FunctionType>().function();
   }
   stack.emplace_back(addFunction(*unit, fuseFunction(*source)).name());
@@ -67,7 +67,7 @@ struct FxGraph : torch::CustomClassHolder {
     // AOTAutograd sees to gradients, views and version counters, and has made autocast explicit.
     const at::AutoDispatchBelowADInplaceOrView noAutograd;
     const c10::impl::ExcludeDispatchKeyGuard noAutocast(c10::autocast_dispatch_keyset);
-    braze::run(*routine, stack);
+    frontend::run(*routine, stack);
     c10::impl::GenericList results(c10::AnyType::get());
     results.reserve(stack.size());
     for (c10::IValue& result : stack) {
@@ -115,4 +115,4 @@ bool registerGraphs() {
 [[maybe_unused]] const bool kGraphsRegistered = registerGraphs();
 
 }  // namespace
-}  // namespace braze
+}  // namespace braze::frontend

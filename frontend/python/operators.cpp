@@ -18,7 +18,7 @@
 #include "runtime/stats.h"
 #include "runtime/tune.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 using torch::jit::pop;
@@ -134,4 +134,4 @@ void defineOperator(const std::string& schema, BoxedCall call) {
                                                     c10::AliasAnalysisKind::CONSERVATIVE));
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

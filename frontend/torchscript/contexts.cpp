@@ -9,7 +9,7 @@
 
 #include "frontend/call/autocast_state.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 using Exit = std::function<void()>;
@@ -42,7 +42,8 @@ void exitInnermost() {
 void enterContext(Stack& stack) {
   const c10::IValue context = stack.back();
   const c10::ClassTypePtr type = context.toObjectRef().type();
-  if (type->repr_str().ends_with(".amp.autocast_mode.autocast")) {
+  const c10::QualifiedName& name = type->name().value();
+  if (name.name() == "autocast" && name.prefix().find(".amp.autocast_mode") != std::string::npos) {
     openContexts.push_back(enterAutocast(context.toObjectRef()));
     return;
   }
@@ -69,4 +70,4 @@ ContextScope::~ContextScope() {
   }
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

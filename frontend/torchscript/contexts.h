@@ -6,7 +6,7 @@
 
 #include "frontend/graph/routine.h"
 
-namespace braze {
+namespace braze::frontend {
 
 /// The calls for prim::Enter and prim::Exit.
 void enterContext(Stack& stack);
@@ -24,4 +24,4 @@ class ContextScope {
   size_t depth_;
 };
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -20,6 +20,7 @@
 #include "runtime/program.h"
 
 namespace braze {
+namespace frontend {
 namespace {
 
 namespace jit = torch::jit;
@@ -99,7 +100,10 @@ std::optional<Hook> hook;
 
 }  // namespace
 
+}  // namespace frontend
+
 void enable(bool emulate) {
+  using namespace frontend;
   const std::lock_guard lock(hookMutex);
   cpuEngine = emulate ? CpuEngine::Emulator : CpuEngine::PyTorch;
   if (hook) return;
@@ -109,6 +113,7 @@ void enable(bool emulate) {
 }
 
 void disable() {
+  using namespace frontend;
   const std::lock_guard lock(hookMutex);
   cpuEngine = CpuEngine::PyTorch;
   if (!hook) return;

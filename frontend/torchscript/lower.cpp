@@ -10,7 +10,7 @@
 #include "csrc/base/containers.h"
 #include "frontend/torchscript/node_calls.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 namespace jit = torch::jit;
@@ -120,4 +120,4 @@ LoweredBlock lowerBlock(jit::Block& block) {
   return BlockLowering(block, capturedBy(&block)).take();
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

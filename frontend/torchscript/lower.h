@@ -9,7 +9,7 @@ struct Block;
 struct Node;
 }  // namespace torch::jit
 
-namespace braze {
+namespace braze::frontend {
 
 struct LoweredBlock {
   Routine routine;
@@ -20,4 +20,4 @@ struct LoweredBlock {
 /// the block uses from outside. Its opaque instructions may refer to their nodes.
 [[nodiscard]] LoweredBlock lowerBlock(torch::jit::Block& block);
 
-}  // namespace braze
+}  // namespace braze::frontend

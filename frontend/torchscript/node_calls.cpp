@@ -3,6 +3,7 @@
 #include <torch/csrc/jit/ir/constants.h>
 #include <torch/csrc/jit/ir/ir.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
+#include <torch/csrc/jit/runtime/jit_exception.h>
 
 #include <algorithm>
 #include <initializer_list>
@@ -13,7 +14,7 @@
 #include "csrc/base/containers.h"
 #include "frontend/torchscript/contexts.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 namespace jit = torch::jit;
@@ -87,6 +88,15 @@ BoxedCall makeTuple(const c10::TupleTypePtr& type) {
   };
 }
 
+/// (message) or (message, name of the Python class)
+BoxedCall raiseException(size_t arity) {
+  return [arity](Stack& stack) {
+    const auto type = arity > 1 ? jit::pop(stack).toOptional<std::string>() : std::nullopt;
+    const std::string message = stack.back().toStringRef();
+    throw jit::JITException(message, type, message);
+  };
+}
+
 /// The calls for nodes that TorchScript's interpreter has instructions for, in place of operators.
 std::optional<Instruction> builtinCallOf(jit::Node& node) {
   switch (node.kind()) {
@@ -110,6 +120,8 @@ std::optional<Instruction> builtinCallOf(jit::Node& node) {
     }
     case jit::prim::Enter: return {{.writes = kAllResources, .call = enterContext}};
     case jit::prim::Exit: return {{.writes = kAllResources, .call = exitContext}};
+    case jit::prim::RaiseException:
+      return {{.writes = kProgramOrder, .call = raiseException(node.inputs().size())}};
     case jit::aten::warn: return {{.writes = kProgramOrder, .call = interpretAlone(node)}};
     default: return std::nullopt;
   }
@@ -148,9 +160,7 @@ Instruction operatorCallOf(jit::Node& node) {
 
   const bool hasTensors =
       anyType(node, [](const c10::Type& type) { return holdsKind(type, TypeKind::TensorType); });
-  if (node.kind() == jit::prim::RaiseException) {
-    instruction.writes = kProgramOrder;
-  } else if (node.hasSideEffects()) {
+  if (node.hasSideEffects()) {
     instruction.writes = kAllResources;
   } else if (isTensorQuery(node)) {
     instruction.role = Role::Query;
@@ -220,4 +230,4 @@ Instruction callOf(jit::Node& node) {
   return instruction;
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -9,7 +9,7 @@ struct Node;
 struct Value;
 }  // namespace torch::jit
 
-namespace braze {
+namespace braze::frontend {
 
 /// The value, if it is a constant that an instruction may hold as a literal.
 [[nodiscard]] std::optional<c10::IValue> literalOf(const torch::jit::Value& value);
@@ -21,4 +21,4 @@ namespace braze {
 /// refer to the node.
 [[nodiscard]] Instruction callOf(torch::jit::Node& node);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -10,7 +10,7 @@
 
 #include "csrc/base/containers.h"
 
-namespace braze {
+namespace braze::frontend {
 namespace {
 
 namespace jit = torch::jit;
@@ -135,4 +135,4 @@ void normalize(const std::shared_ptr<jit::Graph>& graph) {
   if (rewriteNodes(*graph->block(), computeSizeInIntegers)) jit::EliminateDeadCode(graph);
 }
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -6,7 +6,7 @@ namespace torch::jit {
 struct Graph;
 }  // namespace torch::jit
 
-namespace braze {
+namespace braze::frontend {
 
 /// Inlines calls from their graphs as written. TorchScript's own inliner takes optimised ones,
 /// which differ from eager in places and have the caller's autocast mode built in.
@@ -16,4 +16,4 @@ void inlineCalls(torch::jit::Graph& graph);
 /// profiling nodes, prim::ConstantChunk, and arithmetic on sizes that is done in CPU tensors.
 void normalize(const std::shared_ptr<torch::jit::Graph>& graph);
 
-}  // namespace braze
+}  // namespace braze::frontend

@@ -29,6 +29,11 @@ def _slots(plain: nn.Module, scripted: Any) -> Iterator[_Slot]:
             yield from _slots(child, scripted.getattr(name))
 
 
+def _assigned_names(scripted: Any) -> set[str]:
+    graph = scripted.inlined_graph
+    return {node.s("name") for node in graph.findAllNodes("prim::SetAttr")}
+
+
 class Mirror:
     """Tensors are shared anyway. This follows assignments, as `eval()` and `to()` make them."""
 
@@ -37,8 +42,7 @@ class Mirror:
         self._stores = [slot.store for slot in self._slots]
         self._names = [slot.name for slot in self._slots]
         self._seen = list(map(getitem, self._stores, self._names))
-        assignments = scripted.inlined_graph.findAllNodes("prim::SetAttr") if self._slots else []
-        assigned = {node.s("name") for node in assignments}
+        assigned = _assigned_names(scripted) if self._slots else set()
         self._assigned = [i for i, name in enumerate(self._names) if name in assigned]
 
     def update_scripted(self) -> None:

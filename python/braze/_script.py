@@ -1,11 +1,13 @@
 """braze.script: TorchScript that is fused from its first call, backward too."""
 
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 import torch
 from torch import nn
+from torch.overrides import has_torch_function
 
 from braze._library import ops
 from braze._mirror import MODULE_INTERNALS, Mirror
@@ -34,8 +36,31 @@ def _fuse(source: Any) -> Any:
         node.ty_("function", torch._C._jit_try_infer_type(source).type())
         unit.create_function("source", graph)
         name = ops.fuse(carrier, None)
-    fused = unit.find_function(name)
-    fused.braze_source = source  # owns the types and functions that the graph refers to
+    return unit.find_function(name)
+
+
+def _has_subclass(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    tensors = (x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor))
+    return any(type(x) not in (torch.Tensor, nn.Parameter) for x in tensors)
+
+
+def _fuse_function(target: Any, scripted: Any) -> Any:
+    call = _fuse(scripted)
+
+    @functools.wraps(target, updated=())
+    def fused(*args: Any, **kwargs: Any) -> Any:
+        # TorchScript would pass over the __torch_function__ of a subclass.
+        if (kwargs or has_torch_function(args)) and _has_subclass(args, kwargs):
+            return target(*args, **kwargs)
+        return call(*args, **kwargs)
+
+    vars(fused).update(
+        braze_source=scripted,  # owns the types and functions that the graph refers to
+        save=scripted.save,
+        save_to_buffer=scripted.save_to_buffer,
+        __prepare_scriptable__=lambda: target,
+        _torchdynamo_inline=target,
+    )
     return fused
 
 
@@ -57,6 +82,8 @@ class FusedModule(nn.Module):
         )
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if (kwargs or has_torch_function(args)) and _has_subclass(args, kwargs):
+            return self._source.forward(*args, **kwargs)
         self._mirror.update_scripted()
         result = self._fused(self._scripted._c, *args, **kwargs)
         self._mirror.update_plain()
@@ -97,4 +124,4 @@ def script(target: Any) -> Any:
     source = _to_torchscript(target) if callable(target) else target
     if not isinstance(source, torch.jit.ScriptFunction):
         raise TypeError(f"braze.script takes a function or a module, not {type(target).__name__}")
-    return _fuse(source)
+    return _fuse_function(target, source)
