@@ -3,6 +3,7 @@
 import itertools
 import os
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ import pytest
 import torch
 from checks import TOLERANCE, counting, rand, strides_that_matter
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import braze
+from braze._backend import _compile as compile_fx
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 DTYPES = (*FLOATS, *INTEGERS, torch.bool)
+REJECTIONS = (RuntimeError, IndexError, ValueError, TypeError, torch.jit.Error)
 TRANSLATED = frozenset(torch.ops.braze.translated_operators())
 
 
@@ -28,6 +32,7 @@ class Case:
     inputs: tuple[Tensor, ...]
     differentiates: bool = False
     may_decline: bool = False  # Braze may leave it to PyTorch, and must still agree
+    as_fx: bool = False  # it reaches Braze as torch.compile's graphs do, and not as TorchScript
 
 
 class Disagreement(Exception):
@@ -134,11 +139,11 @@ def judge(case, got, want):
             )
 
 
-def is_translated(node):
-    """Whether the node computes no tensor, or does so by an operator of the table."""
-    if not node.kind().startswith("aten::") or "Tensor" not in node.schema().split("->")[-1]:
+def is_translated(schema):
+    """Whether the operator computes no tensor, or is in the table."""
+    if not schema.startswith("aten::") or "Tensor" not in schema.split("->")[-1]:
         return True
-    name, dot, overload = node.schema().split("(")[0].partition(".")
+    name, dot, overload = schema.split("(")[0].partition(".")
     functional = name.replace("__i", "__") if "__" in name else name.removesuffix("_")
     return bool({name + dot + overload, functional + dot + overload} & TRANSLATED)
 
@@ -154,11 +159,18 @@ def run_fused(cases, inputs):
         return tuple(itertools.chain(*outputs))
 
     examples = tuple(x for case in cases for x in fresh_inputs(case))
-    traced = torch.jit.trace(together, examples, check_trace=False)
-    left = {node.kind() for node in traced.graph.nodes() if not is_translated(node)}
-    if left and not all(case.may_decline for case in cases):
+    arguments = list(itertools.chain(*inputs))
+    if cases[0].as_fx:
+        graph = make_fx(together)(*examples)
+        schemas = [str(n.target._schema) for n in graph.graph.nodes if hasattr(n.target, "_schema")]
+        flat = iter(compile_fx(graph, frees_inputs=False)(arguments))
+    else:
+        traced = torch.jit.trace(together, examples, check_trace=False)
+        schemas = [node.schema() for node in traced.graph.nodes()]
+        flat = iter(braze.script(traced)(*arguments))
+    left = {schema.split("(")[0] for schema in schemas if not is_translated(schema)}
+    if left and not cases[0].may_decline:
         raise Disagreement(f"left to ATen: {sorted(left)}")
-    flat = iter(braze.script(traced)(*itertools.chain(*inputs)))
     return [list(itertools.islice(flat, n)) for n in counts]
 
 
@@ -168,11 +180,12 @@ def check_together(cases, wanted):
         seen = observe(cases, lambda inputs: run_fused(cases, inputs))
     for case, got, want in zip(cases, seen, wanted, strict=True):
         judge(case, got, want)
-    if all(case.may_decline for case in cases):
+    if cases[0].may_decline:
         return
     if counts["fallbacks"]:
-        report = braze.explain(lambda: run_fused(cases, list(map(fresh_inputs, cases))))
-        raise Disagreement(f"fell back: {[op.reason for op in report.unfused][:1]}")
+        torch.ops.braze.start_log()
+        run_fused(cases, list(map(fresh_inputs, cases)))
+        raise Disagreement(f"fell back: {torch.ops.braze.finish_log(False)[1][:1]}")
     computes = any(y.numel() for want in wanted for n, y in want.items() if "output" in n)
     if computes and not counts["launches"] and torch.ops.braze.reference_runs() == before:
         raise Disagreement("no kernel ran")
@@ -206,14 +219,16 @@ def failures_among(cases, wanted):
 
 def assert_all_agree(cases, batch=1):
     """Skips the cases that eager rejects. Returns how many were checked."""
-    accepted = {False: [], True: []}
+    accepted = defaultdict(list)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for case in cases:
             try:
-                accepted[case.may_decline].append((case, observe_eagerly(case)))
-            except (RuntimeError, IndexError, ValueError, TypeError):
+                seen = observe_eagerly(case)
+            except REJECTIONS:
                 leave_if_gpu_is_lost(f"eager's {case.name}")
+            else:
+                accepted[case.may_decline, case.as_fx].append((case, seen))
         failures = [
             failure
             for group in accepted.values()

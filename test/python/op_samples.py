@@ -5,7 +5,7 @@ Run as a program, it prints docs/operators.md.
 
 import random
 import textwrap
-from functools import partial
+from functools import cache, partial
 
 import torch
 from judging import DTYPES, TRANSLATED, Case, short
@@ -46,6 +46,13 @@ FAMILIES = {
     "Copies": """cat stack constant_pad_nd F.pad flip roll repeat tile repeat_interleave gather
         index_select F.embedding slice_scatter select_scatter""",
 }
+TAKE_BOOL_NUMBERS = {"add", "sub", "rsub", "masked_fill", "fill", "full", "full_like", "new_full",
+                     "constant_pad_nd", "scalar_tensor"}
+# Those whose gradients autograd computes with operators of their own.
+HAVE_BACKWARD_OPERATORS = """sigmoid tanh F.relu F.leaky_relu F.elu F.gelu F.silu F.mish F.softplus
+    F.logsigmoid F.hardtanh F.hardsigmoid F.hardswish F.hardshrink F.softshrink F.threshold softmax
+    log_softmax F.layer_norm F.group_norm native_batch_norm F.nll_loss F.mse_loss F.huber_loss
+    F.smooth_l1_loss slice select"""
 OTHER_VARIANTS = {"norm.nuc", "nn.functional.silu.complex"}
 
 # The arguments that Braze leaves to PyTorch: in words, and as a test of a sample.
@@ -71,6 +78,7 @@ LEFT_TO_PYTORCH = {
 }
 
 
+@cache
 def ops_named(names):
     named = [name.replace("F.", "nn.functional.") for name in names.split()]
     found = [op for name in named for op in op_db if op.name == name]
@@ -118,7 +126,24 @@ def case_of(op, sample, name, function=None, layout=None, differentiates=False):
 
     inputs = tuple(layout(leaves[i]) if layout else leaves[i] for i in places)
     declines = op.name in LEFT_TO_PYTORCH and LEFT_TO_PYTORCH[op.name][1](sample)
-    return Case(f"{op.full_name} {name}", fn, inputs, differentiates, declines)
+    # The tracer cannot record a bool where an operator takes a number.
+    as_fx = any(isinstance(x, bool) for x in leaves) and op.name in TAKE_BOOL_NUMBERS
+    return Case(f"{op.full_name} {name}", fn, inputs, differentiates, declines, as_fx)
+
+
+def with_backward_operators(case):
+    """The case followed by autograd's own backward operators, as torch.compile hands them over."""
+
+    def fn(*tensors):
+        marked = [x.detach().requires_grad_(x0.requires_grad) for x, x0 in zip(tensors, case.inputs, strict=True)]
+        with torch.enable_grad():
+            roots = [y for y in case.fn(*marked) if y.requires_grad]
+            leaves = [x for x in marked if x.requires_grad]
+            weights = [y.detach() * 0.5 + 1 for y in roots]
+            gradients = torch.autograd.grad(roots, leaves, weights, allow_unused=True)
+        return [g.contiguous().clone() for g in gradients if g is not None]
+
+    return Case(f"{case.name} by ATen's operators", fn, case.inputs, False, case.may_decline, True)
 
 
 def samples_of(op, device, dtype, source="sample_inputs", **options):
@@ -143,7 +168,10 @@ def cases_of(op, device, dtype):
     if op.supports_autograd and dtype in (torch.float32, torch.bfloat16):
         for index, sample in samples_of(op, device, dtype, requires_grad=True):
             name = f"{short(dtype)} #{index} gradient"
-            yield index, case_of(op, sample, name, differentiates=True)
+            case = case_of(op, sample, name, differentiates=True)
+            yield index, case
+            if dtype == torch.float32 and op in ops_named(HAVE_BACKWARD_OPERATORS):
+                yield index, with_backward_operators(case)
 
 
 def all_cases_of(op, device):
