@@ -33,6 +33,7 @@ class Case:
     differentiates: bool = False
     may_decline: bool = False  # Braze may leave it to PyTorch, and must still agree
     as_fx: bool = False  # it reaches Braze as torch.compile's graphs do, and not as TorchScript
+    precision: torch.dtype = torch.float64  # the coarsest dtype that it computes in
 
 
 class Disagreement(Exception):
@@ -51,12 +52,13 @@ def reference_engine():
     braze.enable(emulate=not torch.cuda.is_available())
 
 
-def copy_of(x, dtype=None):
+def copy_of(x, dtype=None, device=None):
     """A tensor with the same strides and offset, in memory of its own."""
+    dtype, device = dtype or x.dtype, device or x.device
     if x.numel() == 0:
-        return torch.empty_strided(x.shape, x.stride(), dtype=dtype or x.dtype, device=x.device)
+        return torch.empty_strided(x.shape, x.stride(), dtype=dtype, device=device)
     length = x.untyped_storage().nbytes() // x.element_size()
-    memory = x.detach().as_strided([length], [1], 0).to(dtype or x.dtype, copy=True)
+    memory = x.detach().as_strided([length], [1], 0).to(device, dtype, copy=True)
     return memory.as_strided(x.shape, x.stride(), x.storage_offset()).detach()
 
 
@@ -98,10 +100,10 @@ def observe_eagerly(case, exact=False):
     return observe([case], lambda inputs: [case.fn(*inputs[0])], exact)[0]
 
 
-def agreeing(got, want, dtype):
-    tolerance = TOLERANCE.get(dtype, 0)
-    if not dtype.is_floating_point:
+def agreeing(got, want, precision):
+    if not got.is_floating_point():
         return got == want
+    tolerance = max(TOLERANCE[got.dtype], TOLERANCE[precision])
     return torch.isclose(got.double(), want.double(), tolerance, tolerance, equal_nan=True)
 
 
@@ -126,11 +128,11 @@ def judge(case, got, want):
         forms = [(t.dtype, t.device, [*t.shape], strides_that_matter(t)) for t in (value, expected)]
         if forms[0] != forms[1]:
             raise Disagreement(f"{name} is {forms[0]}, eager {forms[1]}".replace("torch.", ""))
-        right = agreeing(value, expected, value.dtype)
+        right = agreeing(value, expected, case.precision)
         if not right.all() and value.is_floating_point():
             exact = exact_value(case, name)
             if exact is not None:
-                right |= agreeing(value, exact.to(value.dtype), value.dtype)
+                right |= agreeing(value, exact.to(value.dtype), case.precision)
         if not right.all():
             wrong, wanted = value[~right], expected[~right]
             raise Disagreement(

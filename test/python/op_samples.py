@@ -53,7 +53,7 @@ HAVE_BACKWARD_OPERATORS = """sigmoid tanh F.relu F.leaky_relu F.elu F.gelu F.sil
     F.logsigmoid F.hardtanh F.hardsigmoid F.hardswish F.hardshrink F.softshrink F.threshold softmax
     log_softmax F.layer_norm F.group_norm native_batch_norm F.nll_loss F.mse_loss F.huber_loss
     F.smooth_l1_loss slice select"""
-OTHER_VARIANTS = {"norm.nuc", "nn.functional.silu.complex"}
+OTHER_VARIANTS = {"norm.nuc", "nn.functional.silu.complex", "nn.functional.batch_norm.without_cudnn"}
 
 # The arguments that Braze leaves to PyTorch: in words, and as a test of a sample.
 LEFT_TO_PYTORCH = {
@@ -135,7 +135,10 @@ def with_backward_operators(case):
     """The case followed by autograd's own backward operators, as torch.compile hands them over."""
 
     def fn(*tensors):
-        marked = [x.detach().requires_grad_(x0.requires_grad) for x, x0 in zip(tensors, case.inputs, strict=True)]
+        marked = [
+            x.detach().requires_grad_() if original.requires_grad else x
+            for x, original in zip(tensors, case.inputs, strict=True)
+        ]
         with torch.enable_grad():
             roots = [y for y in case.fn(*marked) if y.requires_grad]
             leaves = [x for x in marked if x.requires_grad]
