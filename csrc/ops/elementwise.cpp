@@ -6,6 +6,7 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/number.h"
 #include "csrc/ir/primitives.h"
+#include "csrc/ops/views.h"
 
 namespace braze {
 namespace {
@@ -64,6 +65,12 @@ TensorView where(TensorView condition, const Operand& a, const Operand& b) {
   Fusion& fusion = condition.fusion();
   return prim::elementwise(ElementOp::Where, {condition, a.as(fusion, dtype), b.as(fusion, dtype)},
                            dtype);
+}
+
+TensorView replacing(TensorView x, TensorView value) {
+  value = expand(value, x.shape());
+  if (!isFloating(x.dtype())) return value;
+  return where(prim::constant(x.fusion(), true, DataType::Bool), value, x);
 }
 
 TensorView ifPositive(TensorView x, const Operand& above, const Operand& below) {

@@ -92,6 +92,8 @@ inline TensorView relu(TensorView x) { return apply(ElementOp::Relu, {x}); }
 
 /// The same values, through which no gradient flows.
 TensorView detach(TensorView x);
+/// `value` in the shape of `x`, with a gradient of zero in `x` and not none at all.
+TensorView replacing(TensorView x, TensorView value);
 TensorView where(TensorView condition, const Operand& a, const Operand& b);
 /// `below` where `x` <= 0 and else `above`, for a function whose pieces meet there. Unlike a
 /// comparison it does not force the roundings that feed `x` to be kept.

@@ -97,7 +97,7 @@ TensorView logSumExp(TensorView x, const Axes& axes, bool keepAxes) {
 TensorView vectorNorm(TensorView x, double order, const Axes& axes, bool keepAxes) {
   const TensorView wide = widen(floating(x));
   const TensorView norm = [&] {
-    if (order == 0) return sum(cast(ne(wide, 0), wide.dtype()), axes);
+    if (order == 0) return sum(replacing(wide, cast(ne(wide, 0), wide.dtype())), axes);
     if (order == 1) return sum(abs(wide), axes);
     if (order == 2) return root(sum(wide * wide, axes), order);
     if (std::isinf(order)) return order > 0 ? amax(abs(wide), axes) : amin(abs(wide), axes);

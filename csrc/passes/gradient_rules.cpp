@@ -7,6 +7,7 @@
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "csrc/ir/chain_rule.h"
+#include "csrc/ir/match.h"
 #include "csrc/ops/elementwise.h"
 #include "csrc/ops/reductions.h"
 #include "csrc/passes/gradient_sums.h"
@@ -18,11 +19,6 @@ namespace {
 /// little time, or few comparisons for each element that is moved anyway.
 constexpr double kFewComparisons = 1 << 22;
 constexpr double kComparisonsPerElement = 8;
-
-Axes reducedAxes(const Node& reduce) {
-  return filtered(positions(reduce.logical),
-                  [&](int axis) { return reduce.logical[axis].type == IterType::Reduction; });
-}
 
 TensorView sumFromEnd(TensorView x, int axis) { return flip(cumsum(flip(x, axis), axis), axis); }
 
@@ -87,7 +83,7 @@ class Differentiator {
     std::vector<bool> isParameter(forward_.size());
     for (TensorId id = 0; id < forward_.size(); ++id) {
       const Node& node = forward_[id];
-      const bool moves = node.isView() || node.op == Op(op::Elementwise{ElementOp::Cast});
+      const bool moves = node.isView() || applies(node, ElementOp::Cast);
       isParameter[id] = node.is<op::Input>() || (moves && isParameter[node.operands[0]]);
       if (const auto* component = node.as<op::Component>()) {
         components_[{node.operands[0], component->result}] = id;
@@ -197,7 +193,7 @@ class Differentiator {
   }
 
   void pull(const op::Reduce& reduce, TensorId id, TensorView g) {
-    const Axes axes = reducedAxes(forward_[id]);
+    const Axes axes = combinedAxes(forward_[id]);
     const TensorView x = operand(id);
     g = unsqueeze(g, axes);
     switch (reduce.combiner) {
@@ -220,10 +216,10 @@ class Differentiator {
 
   void pull(const op::Component& component, TensorId id, TensorView g) {
     const TensorId reduce = forward_[id].operands[0];
-    check(forward_[reduce].as<op::Reduce>()->combiner == Combiner::Moments,
+    check(reduces(forward_[reduce], Combiner::Moments),
           "a sum of shifted exponentials has no gradient");
     if (component.result != 1) return;
-    const Axes axes = reducedAxes(forward_[reduce]);
+    const Axes axes = combinedAxes(forward_[reduce]);
     give(reduce, 0, (operand(reduce) - unsqueeze(wide(reduce), axes)) * unsqueeze(g * 2.0, axes));
   }
 
@@ -246,7 +242,7 @@ std::vector<bool> activeNodes(const Fusion& fusion, const std::vector<bool>& inp
   for (const int i : positions(inputs)) active[fusion.inputs()[i]] = inputs[i];
   for (TensorId id = 0; id < fusion.size(); ++id) {
     const Node& node = fusion[id];
-    active[id] = isFloating(node.dtype) && node.op != Op(op::Elementwise{ElementOp::Detach}) &&
+    active[id] = isFloating(node.dtype) && !applies(node, ElementOp::Detach) &&
                  (active[id] || anyOf(node.operands, [&](TensorId each) { return active[each]; }));
   }
   return active;

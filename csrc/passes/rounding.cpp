@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "csrc/base/containers.h"
+#include "csrc/ir/match.h"
 #include "csrc/ops/promotion.h"
 
 namespace braze {
@@ -23,16 +24,11 @@ struct Use {
   int users = 0;
 };
 
-bool is(const Node& node, ElementOp op) {
-  const auto* elementwise = node.as<op::Elementwise>();
-  return elementwise != nullptr && elementwise->op == op;
-}
-
 /// How many of the node's first operands it only moves, and so shares its dtype with.
 int movedOperands(const Node& node) {
   if (node.is<op::Gather>()) return 1;
   const bool moves = node.isView() || node.is<op::Pad>() || node.is<op::Concat>();
-  return moves || is(node, ElementOp::Detach) ? count(node.operands) : 0;
+  return moves || applies(node, ElementOp::Detach) ? count(node.operands) : 0;
 }
 
 bool jumpsWith(const Node& node, int operand) {
@@ -91,7 +87,7 @@ class Settler {
       return anyOf(std::span(node.operands).first(moved),
                    [&](TensorId operand) { return result_[operand].dtype != node.dtype; });
     }
-    return node.is<op::Elementwise>() && !is(node, ElementOp::Cast) && !use.stored &&
+    return node.is<op::Elementwise>() && !applies(node, ElementOp::Cast) && !use.stored &&
            use.demand == Demand::Half;
   }
 
@@ -104,14 +100,14 @@ class Settler {
   }
 
   void contract(Node& node) const {
-    const bool subtracts = is(node, ElementOp::Sub);
-    if (!subtracts && !is(node, ElementOp::Add)) return;
+    const bool subtracts = applies(node, ElementOp::Sub);
+    if (!subtracts && !applies(node, ElementOp::Add)) return;
     for (const int side : {0, 1}) {
       const Node& product = result_[node.operands[side]];
       const Use& use = uses_[node.operands[side]];
       // A product that is smaller than the sum is cheaper to compute once.
-      if (!is(product, ElementOp::Mul) || product.dtype != DataType::Float32 || use.users != 1 ||
-          product.shape() != node.shape()) {
+      if (!applies(product, ElementOp::Mul) || product.dtype != DataType::Float32 ||
+          use.users != 1 || product.shape() != node.shape()) {
         continue;
       }
       const ElementOp subtraction = side == 0 ? ElementOp::Fms : ElementOp::Fnma;
@@ -126,6 +122,16 @@ class Settler {
   Fusion result_;
 };
 
+/// Turns a choice whose condition is the constant true into a cast of what it chooses.
+void resolveChoice(Node& node, const Fusion& fusion) {
+  if (!applies(node, ElementOp::Where) || fusion[node.operands[0]].op != Op(op::Constant{true}) ||
+      fusion[node.operands[1]].shape() != node.shape()) {
+    return;
+  }
+  node.op = op::Elementwise{ElementOp::Cast};
+  node.operands = {node.operands[1]};
+}
+
 }  // namespace
 
 Fusion settleArithmetic(const Fusion& fusion) { return Settler(fusion).run(); }
@@ -137,8 +143,9 @@ Fusion settleRounding(const Fusion& fusion) {
   for (TensorId id = 0; id < settled.size(); ++id) {
     Node node = settled[id];
     for (TensorId& operand : node.operands) operand = source[operand];
-    const bool converts =
-        is(node, ElementOp::Detach) || is(node, ElementOp::Round) || is(node, ElementOp::Cast);
+    resolveChoice(node, result);
+    const bool converts = applies(node, ElementOp::Detach) || applies(node, ElementOp::Round) ||
+                          applies(node, ElementOp::Cast);
     source[id] = converts && result[node.operands[0]].dtype == node.dtype ? node.operands[0] : id;
     result.add(std::move(node));
   }

@@ -11,7 +11,8 @@ namespace braze {
 [[nodiscard]] Fusion settleArithmetic(const Fusion& fusion);
 
 /// `settleArithmetic`, after which no node reads one that does nothing: a detach, a dropped
-/// rounding, or a cast to the same type. The result can no longer be differentiated.
+/// rounding, a cast to the same type, or the choice that `replacing` makes. The result can no
+/// longer be differentiated.
 [[nodiscard]] Fusion settleRounding(const Fusion& fusion);
 
 }  // namespace braze

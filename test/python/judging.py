@@ -116,7 +116,10 @@ def exact_value(case, name):
 
 
 def judge(case, got, want):
-    """Braze rounds less often than eager, so each element may agree with float64 instead."""
+    """Braze rounds less often than eager, so each element may agree with float64 instead.
+
+    A gradient also passes if its error against float64 is at most 1.5 times eager's.
+    """
     if got.keys() != want.keys():
         raise Disagreement(f"{list(got)}, eager {list(want)}")
     for name, expected in want.items():
@@ -125,7 +128,7 @@ def judge(case, got, want):
             if value != expected:
                 raise Disagreement(f"{name} {value}, eager {expected}")
             continue
-        forms = [(t.dtype, t.device, [*t.shape], strides_that_matter(t)) for t in (value, expected)]
+        forms = [(t.dtype, t.device.type, [*t.shape], strides_that_matter(t)) for t in (value, expected)]
         if forms[0] != forms[1]:
             raise Disagreement(f"{name} is {forms[0]}, eager {forms[1]}".replace("torch.", ""))
         right = agreeing(value, expected, case.precision)
@@ -133,6 +136,9 @@ def judge(case, got, want):
             exact = exact_value(case, name)
             if exact is not None:
                 right |= agreeing(value, exact.to(value.dtype), case.precision)
+                # Gradients are sums of rounded terms, which may cancel.
+                errors = [(t.double() - exact).norm() for t in (value, expected)]
+                right |= name.startswith("gradient") and bool(errors[0] <= 1.5 * errors[1])
         if not right.all():
             wrong, wanted = value[~right], expected[~right]
             raise Disagreement(

@@ -47,7 +47,7 @@ FAMILIES = {
         index_select F.embedding slice_scatter select_scatter""",
 }
 TAKE_BOOL_NUMBERS = {"add", "sub", "rsub", "masked_fill", "fill", "full", "full_like", "new_full",
-                     "constant_pad_nd", "scalar_tensor"}
+                     "constant_pad_nd", "scalar_tensor", "arange"}
 # Those whose gradients autograd computes with operators of their own.
 HAVE_BACKWARD_OPERATORS = """sigmoid tanh F.relu F.leaky_relu F.elu F.gelu F.silu F.mish F.softplus
     F.logsigmoid F.hardtanh F.hardsigmoid F.hardswish F.hardshrink F.softshrink F.threshold softmax
@@ -58,6 +58,11 @@ OTHER_VARIANTS = {"norm.nuc", "nn.functional.silu.complex", "nn.functional.batch
 # The arguments that Braze leaves to PyTorch: in words, and as a test of a sample.
 LEFT_TO_PYTORCH = {
     "diff": ("orders other than 1", lambda s: s.kwargs.get("n", s.args[0] if s.args else 1) != 1),
+    "arange": (
+        "float bounds with an integer dtype",
+        lambda s: not (s.kwargs.get("dtype") or torch.float32).is_floating_point
+        and any(isinstance(x, float) for x in (s.input, *s.args, *s.kwargs.values())),
+    ),
     "narrow": ("a tensor as the start", lambda s: isinstance(s.args[1], Tensor)),
     "repeat_interleave": (
         "a tensor of counts",
@@ -89,6 +94,16 @@ def ops_named(names):
 OPS = [op for names in FAMILIES.values() for op in ops_named(names)]
 
 
+def is_view(op):
+    return op.name in FAMILIES["Views"].split()
+
+
+def binary_cross_entropy(x, target, weight=None, reduction="mean"):
+    """The tracer cannot follow how torch.nn.functional's expands the weight."""
+    code = ("none", "mean", "sum").index(reduction)
+    return torch.ops.aten.binary_cross_entropy(x, target, weight, code)
+
+
 def dtypes_of(op, device):
     return [dtype for dtype in DTYPES if op.supports_dtype(dtype, device)]
 
@@ -111,6 +126,8 @@ def reordered(x, rng):
 def case_of(op, sample, name, function=None, layout=None, differentiates=False):
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
     places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, Tensor)]
+    if op.name == "nn.functional.binary_cross_entropy":
+        function = binary_cross_entropy
 
     def fn(*tensors):
         given = dict(zip(places, tensors, strict=True))
@@ -122,7 +139,8 @@ def case_of(op, sample, name, function=None, layout=None, differentiates=False):
             outputs = outputs[:1]
         # A view needs no kernel, so one is made to read it.
         storages = {x.untyped_storage().data_ptr() for x in tensors}
-        return outputs + [y.clone() for y in outputs if y.untyped_storage().data_ptr() in storages]
+        views = [y for y in outputs if is_view(op) or y.untyped_storage().data_ptr() in storages]
+        return outputs + [y.clone() for y in views]
 
     inputs = tuple(layout(leaves[i]) if layout else leaves[i] for i in places)
     declines = op.name in LEFT_TO_PYTORCH and LEFT_TO_PYTORCH[op.name][1](sample)
@@ -166,7 +184,7 @@ def cases_of(op, device, dtype):
             continue
         if any(isinstance(x, Tensor) and x.dim() > 1 for x in tree_leaves(sample.input)):
             yield index, case_of(op, sample, f"{name} reordered", layout=partial(reordered, rng=rng))
-        if op.inplace_variant and op not in ops_named(FAMILIES["Views"]):
+        if op.inplace_variant and not is_view(op):
             yield index, case_of(op, sample, f"{name} in place", op.inplace_variant)
     if op.supports_autograd and dtype in (torch.float32, torch.bfloat16):
         for index, sample in samples_of(op, device, dtype, requires_grad=True):

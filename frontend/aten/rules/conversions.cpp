@@ -30,7 +30,7 @@ bool autocasts(Call& call) { return call[call.onCuda() ? "cuda_enabled" : "cpu_e
 /// The first argument's dtype and layout, with the values of `source`.
 Tensor filledWith(Call& call, const Operand& source) {
   const Tensor& x = call[0].tensor();
-  return freshLike(source.as(call.fusion(), x.dtype()), x);
+  return freshLike(replacing(x.value(), source.as(call.fusion(), x.dtype())), x);
 }
 
 }  // namespace

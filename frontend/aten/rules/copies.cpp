@@ -172,7 +172,7 @@ Results gathered(Call& call) {
   const TensorView x = withAnAxis(call[0].value());
   const int axis = call["dim"].axis(x.rank());
   const Shape shape = call["index"].value().shape();
-  if (contains(shape, Expr(0))) return fresh(full(call.fusion(), shape, 0, x.dtype()));
+  if (contains(shape, Expr(0))) return fresh(reshape(narrow(x, 0, 0, 0), shape));
   const TensorView index = withAnAxis(indicesOf(call["index"]));
   for (int other = 0; other < x.rank(); ++other) {
     require(other == axis || index.size(other).value() <= x.size(other).value(),

@@ -130,6 +130,7 @@ void addFactories(Table& table) {
   table.add("dropout", dropped);
   table.add("native_dropout", droppedWithMask);
   table.pointwise("native_dropout_backward", [](Call& c) {
+    if (!c.onCuda()) return c[0].value() * c["mask"].value() * c["scale"].operand();
     const TensorView g = c[0].wide();
     return roundTo(g * where(c["mask"].value(), c["scale"].like(g), 0.0), c[0].value().dtype());
   });

@@ -20,14 +20,21 @@ LossReduction reductionOf(Call& call) {
 /// The loss of one element, from the input and the target in their common compute type.
 using ElementLoss = TensorView (*)(TensorView x, TensorView target, Call& call);
 
-Rule elementLoss(ElementLoss loss) {
-  return [loss](Call& call) {
-    const DataType dtype =
-        commonType(std::array<Operand, 2>{call[0].floating(), call[1].floating()});
+struct LossTraits {
+  bool followsTarget = false;  ///< the target's layout, and not the input's, decides the result's
+  bool takesIntegers = false;
+};
+
+Rule elementLoss(ElementLoss loss, LossTraits traits = {}) {
+  return [=](Call& call) {
+    const DataType common = commonType(std::array<Operand, 2>{call[0].value(), call[1].value()});
+    require(isFloating(common) || traits.takesIntegers, "the operator needs a floating tensor");
+    const DataType dtype = floatingType(common);
     const auto wide = [&](int i) { return widen(cast(call[i].value(), dtype)); };
     const TensorView result = reduceLoss(loss(wide(0), wide(1), call), reductionOf(call), dtype);
-    return result.rank() == 0 ? fresh(result)
-                              : freshPointwise(result, {call[0].tensor(), call[1].tensor()});
+    if (result.rank() == 0) return fresh(result);
+    const int first = traits.followsTarget ? 1 : 0;
+    return freshPointwise(result, {call[first].tensor(), call[1 - first].tensor()});
   };
 }
 
@@ -98,8 +105,8 @@ TensorView binaryCrossEntropyOfLogits(TensorView x, TensorView target, Call& cal
 }
 
 Results marginRanking(Call& call) {
-  const TensorView first = call[0].floating();
-  const TensorView second = call[1].floating();
+  const TensorView first = call[0].value();
+  const TensorView second = call[1].value();
   const TensorView target = call["target"].value();
   require(first.rank() == second.rank() && first.rank() == target.rank(),
           "the tensors differ in rank");
@@ -120,28 +127,38 @@ void addElementLosses(Table& table) {
               const T beta = limitOf(c["beta"], x);
               return huber(x - y, beta) * reciprocal(beta);
             }));
-  table.add("kl_div", elementLoss([](T x, T y, Call& c) {
-              return c["log_target"].flag() ? exp(y) * (y - x) : xLogY(y, y) - y * x;
-            }));
+  table.add("kl_div", elementLoss(
+                          [](T x, T y, Call& c) {
+                            return c["log_target"].flag() ? exp(y) * (y - x) : xLogY(y, y) - y * x;
+                          },
+                          {.followsTarget = true}));
   table.add("soft_margin_loss", elementLoss([](T x, T y, Call& c) {
               requireAlike(c);
               return -logSigmoid(x * y);
             }));
-  table.add("hinge_embedding_loss", elementLoss([](T x, T y, Call& c) {
-              require(c[0].value().dtype() == c[1].value().dtype(), "the tensors differ in dtype");
-              return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
-                     where(ne(y, -1), x, 0.0);
-            }));
-  table.add("poisson_nll_loss", elementLoss([](T x, T y, Call& c) {
-              const T loss =
-                  c["log_input"].flag() ? exp(x) - y * x : x - y * log(x + c["eps"].like(x));
-              if (!c["full"].flag()) return loss;
-              const T stirling = y * log(y) - y + log(y * (2 * std::numbers::pi)) * 0.5;
-              return loss + where(y <= 1, 0.0, stirling);
-            }));
+  table.add("hinge_embedding_loss",
+            elementLoss(
+                [](T x, T y, Call& c) {
+                  require(c[0].value().dtype() == c[1].value().dtype(),
+                          "the tensors differ in dtype");
+                  return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
+                         where(ne(y, -1), x, 0.0);
+                },
+                {.followsTarget = true}));
+  table.add("poisson_nll_loss",
+            elementLoss(
+                [](T x, T y, Call& c) {
+                  const T loss =
+                      c["log_input"].flag() ? exp(x) - y * x : x - y * log(x + c["eps"].like(x));
+                  if (!c["full"].flag()) return loss;
+                  const T stirling = y * log(y) - y + log(y * (2 * std::numbers::pi)) * 0.5;
+                  return loss + where(y <= 1, 0.0, stirling);
+                },
+                {.takesIntegers = true}));
   table.add("margin_ranking_loss", marginRanking);
   table.add("binary_cross_entropy", elementLoss(binaryCrossEntropy));
-  table.add("binary_cross_entropy_with_logits", elementLoss(binaryCrossEntropyOfLogits));
+  table.add("binary_cross_entropy_with_logits",
+            elementLoss(binaryCrossEntropyOfLogits, {.followsTarget = true}));
 
   table.add("mse_loss_backward",
             elementLossGradient([](T x, T y, Call&) { return (x - y) * 2.0; }));

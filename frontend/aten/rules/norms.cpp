@@ -45,7 +45,7 @@ Rule rmsNormRule(bool withStatistic) {
 
     // Where eager has no kernel for it, it composes the norm of elementwise operators.
     const bool hasKernel =
-        call.onCuda() && (!weight.defined() || weight.dtype() == x.dtype()) &&
+        (!weight.defined() || weight.dtype() == x.dtype()) &&
         (withStatistic || suggestedFormat(input.geometry()) == Format::Contiguous);
     const Tensor result = hasKernel ? fresh(norm.result) : freshPointwise(norm.result, {input});
     if (!withStatistic) return result;
@@ -177,6 +177,7 @@ void addNorms(Table& table) {
     return fresh(channels.norm.result);
   });
   table.add("batch_norm", [](Call& c) {
+    if (c[0].tensor().sizes() == Sizes{0}) return fresh(c[0].value());
     const ChannelNorm channels = normalizeChannels(c, c["training"].flag(), false);
     storeRunning(c, channels.running);
     return batchNormResult(c, channels);

@@ -171,7 +171,7 @@ Results cosineSimilarity(Call& call) {
 
 Results summedToSize(Call& call) {
   const Tensor& x = call[0].tensor();
-  if (!call[1].given() || call[1].integers() == x.sizes()) return x;
+  if (!call[1].given() || (x.rank() > 0 && call[1].integers() == x.sizes())) return x;
   const TensorView total = sumToShape(call[0].value(), toShape(call[1].integers()));
   return fresh(isFloating(x.dtype()) ? roundTo(total, x.dtype()) : total);
 }

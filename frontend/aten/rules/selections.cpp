@@ -22,7 +22,13 @@ TensorView clamped(Call& call) {
   const bool isExtreme = operands.size() == 2 && !operands[1].isScalar();
   require(dtype != DataType::Bool || isExtreme, "the operator is not defined for bool");
   TensorView result = x;
-  if (low.given()) result = applyAs(dtype, ElementOp::AtLeast, {result, low.fitting(dtype)});
+  if (low.isTensor() && high.isTensor()) {
+    // Eager gives the lower bound no gradient where the bounds meet.
+    const TensorView lowest = cast(low.value(), dtype);
+    result = clampMin(cast(x, dtype), where(eq(lowest, high.value()), detach(lowest), lowest));
+  } else if (low.given()) {
+    result = applyAs(dtype, ElementOp::AtLeast, {result, low.fitting(dtype)});
+  }
   if (high.given()) result = applyAs(dtype, ElementOp::AtMost, {result, high.fitting(dtype)});
   return result;
 }
