@@ -16,6 +16,9 @@
 namespace braze::aten {
 namespace {
 
+/// Beyond this, many of eager's operators raise an error.
+constexpr int kMaxRank = 64;
+
 /// "aten::add" for "aten::add_", and "aten::__and__" for "aten::__iand__".
 std::optional<std::string> functionalName(std::string name) {
   constexpr std::string_view kPrefix = "aten::__i";
@@ -107,6 +110,7 @@ Translator::Translator(c10::Device device) : builder_(new Builder{device}) {}
 Translator::~Translator() = default;
 
 Tensor Translator::input(const TensorLayout& layout) {
+  require(count(layout.sizes) <= kMaxRank, "a tensor has more than 64 axes");
   const Tensor tensor = allocate(builder_->fusion.input(layout), layout.strides);
   tensor.state().buffer->input = count(builder_->inputs);
   return builder_->inputs.emplace_back(tensor);

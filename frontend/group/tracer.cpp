@@ -9,6 +9,7 @@
 
 #include "csrc/base/containers.h"
 #include "csrc/base/error.h"
+#include "frontend/aten/strides.h"
 #include "frontend/call/autograd_launcher.h"
 #include "frontend/call/settings.h"
 #include "frontend/graph/interpret.h"
@@ -101,6 +102,14 @@ class Tracer {
         throw Declined("the value of a CPU tensor shapes the computation");
       }
       pinned_ |= onlyArgument(static_cast<int>(argument - argumentLeaves_.begin()));
+    }
+    for (const aten::Delivery& result : translation.results) {
+      // The gradient of as_strided is shared out among the elements that have one address.
+      if (result.kind == aten::Delivery::Kind::ViewOfInput && needsGradient_[result.index]) {
+        const TensorLayout base = translation.fusion.inputLayout(result.index);
+        aten::require(!aten::mayOverlapItself({base.sizes, base.strides}),
+                      "it returns a view of an expanded tensor that needs a gradient");
+      }
     }
     trace_.recipe.tensors = std::move(translation.results);
     trace_.forward = AutogradLauncher::planGradients(std::move(translation.fusion), needsGradient_);

@@ -43,7 +43,7 @@ SMOOTH = """
     {b} / ({a} * {a} + 1) | torch.addcmul({a}, {b}, {c}, value=0.5) | torch.lerp({a}, {b}, 0.25)
     {a}.sum({D}) | {a}.sum({D}, keepdim=True) | {a}.mean({D}) | {a} - {a}.mean({D}, keepdim=True)
     {a}.mean() | {a}.var({D}, correction=0) | {a}.logsumexp({D}) | {a}.softmax({d}) | {a}.cumsum({d})
-    {a}.log_softmax({d}) | F.layer_norm({a}, {s}[-1:], {w}, None, 0.5) | F.mse_loss({a}, {b}.expand({s}))
+    {a}.log_softmax({d}) | F.layer_norm({a}, {s}[-1:], {w}, None, 0.5) | F.mse_loss({a}, {a}.flip({d}))
     F.rms_norm({a}, {s}[-1:], {w}, 0.5) | F.group_norm({a}, 2, eps=0.5)
     F.batch_norm({a}, None, None, training=True, eps=0.5) | F.cross_entropy({a}.movedim({d}, 1), {i}.select({d}, 0))
 """
@@ -93,6 +93,12 @@ class Program:
         self.outputs = [
             v for v in self.values[1:] if not v.used or self.rng.random() < 0.15
         ]
+
+    def returned(self, value):
+        """Braze leaves it to PyTorch to return a differentiable view of an expanded input."""
+        expanded = [v.tensor for v in self.inputs if 0 in v.tensor.stride()]
+        copies = self.differentiates and any(torch._C._is_alias_of(value.tensor, x) for x in expanded)
+        return f"{value.name}.clone()" if copies else value.name
 
     def any_shape(self):
         while True:
@@ -207,7 +213,7 @@ class Program:
         lines = [
             *(f"# x{i}: {short(x.dtype)}{[*x.shape]}, strides {x.stride()}" for i, x in enumerate(inputs)),
             *self.lines,
-            f"return [{', '.join(v.name for v in self.outputs)}, {self.outputs[-1].name}.clone()]",
+            f"return [{', '.join(map(self.returned, self.outputs))}, {self.outputs[-1].name}.clone()]",
         ]
         return "\n    ".join([f"def program({', '.join(v.name for v in self.inputs)}):", *lines])
 

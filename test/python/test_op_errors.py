@@ -74,11 +74,11 @@ def in_dtype(x, dtype):
     return small.to(dtype) if x.dtype != torch.bool else x.to(dtype)
 
 
-def mutated(inputs, rng):
+def mutated(inputs, rng, reshapes):
     inputs = list(inputs)
     at = rng.randrange(len(inputs))
     x = inputs[at]
-    if rng.random() < 0.7 or x.dim() == 0 or x.numel() == 0:
+    if not reshapes or rng.random() < 0.7 or x.dim() == 0 or x.numel() == 0:
         inputs[at] = in_dtype(x, rng.choice(DTYPES))
     else:
         axis = rng.randrange(x.dim())
@@ -91,7 +91,9 @@ def test_other_dtypes_and_shapes_on_the_reference_evaluator(op, exhaustive):
     rng = random.Random(0)
     graphs = list(traced_samples(op, "cpu"))
     picks = rng.choices(graphs, k=150 if exhaustive else 6) if graphs else []
-    trials = [(case.name, graph, mutated(case.inputs, rng)) for case, graph in picks]
+    # These trust their callers, and read out of bounds in eager.
+    reshapes = not op.name.startswith(("_softmax", "_native", "native"))
+    trials = [(case.name, graph, mutated(case.inputs, rng, reshapes)) for case, graph in picks]
     with reference_engine():
         assert_all_agree(check_rejections(trials))
 

@@ -27,9 +27,10 @@ struct LossTraits {
 
 Rule elementLoss(ElementLoss loss, LossTraits traits = {}) {
   return [=](Call& call) {
-    const DataType common = commonType(std::array<Operand, 2>{call[0].value(), call[1].value()});
-    require(isFloating(common) || traits.takesIntegers, "the operator needs a floating tensor");
-    const DataType dtype = floatingType(common);
+    const DataType own = call[0].value().dtype();
+    require(call[1].value().dtype() == own, "the input and the target differ in dtype");
+    require(isFloating(own) || (traits.takesIntegers && isInteger(own)), "the operator needs a floating tensor");
+    const DataType dtype = floatingType(own);
     const auto wide = [&](int i) { return widen(cast(call[i].value(), dtype)); };
     const TensorView result = reduceLoss(loss(wide(0), wide(1), call), reductionOf(call), dtype);
     if (result.rank() == 0) return fresh(result);
@@ -53,15 +54,13 @@ Rule elementLossGradient(ElementLoss slope) {
 }
 
 void requireAlike(Call& call) {
-  require(call[0].value().dtype() == call[1].value().dtype() &&
-              call[0].value().shape() == call[1].value().shape(),
-          "the input and the target differ in dtype or shape");
+  require(call[0].value().shape() == call[1].value().shape(), "the input and the target differ in shape");
 }
 
 /// `loss` times the argument `name`, which may not widen it.
 TensorView weighted(TensorView loss, Call& call, std::string_view name) {
   if (!call[name].given()) return loss;
-  return expand(loss * cast(call[name].value(), loss.dtype()), loss.shape());
+  return expand(loss * cast(call[name].floating(), loss.dtype()), loss.shape());
 }
 
 /// Half the square of `x` up to `limit`, and linear from there.
@@ -110,6 +109,7 @@ Results marginRanking(Call& call) {
   const TensorView target = call["target"].value();
   require(first.rank() == second.rank() && first.rank() == target.rank(),
           "the tensors differ in rank");
+  require(first.dtype() != DataType::Bool && second.dtype() != DataType::Bool, "the operator is not defined for bool");
   const TensorView losses = clampMin(-target * (first - second) + call["margin"].operand(), 0.0);
   const TensorView result = reduceLoss(widen(losses), reductionOf(call), losses.dtype());
   if (result.rank() == 0) return fresh(result);
@@ -139,9 +139,7 @@ void addElementLosses(Table& table) {
   table.add("hinge_embedding_loss",
             elementLoss(
                 [](T x, T y, Call& c) {
-                  require(c[0].value().dtype() == c[1].value().dtype(),
-                          "the tensors differ in dtype");
-                  return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
+return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
                          where(ne(y, -1), x, 0.0);
                 },
                 {.followsTarget = true}));

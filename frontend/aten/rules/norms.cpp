@@ -172,6 +172,7 @@ void addNorms(Table& table) {
   table.add("group_norm", groupNormRule(false));
   table.add("native_group_norm", groupNormRule(true));
   table.add("instance_norm", [](Call& c) {
+    require(c[0].tensor().elements() > 0, "the batch is empty");
     const ChannelNorm channels = normalizeChannels(c, c["use_input_stats"].flag(), true);
     storeRunning(c, channels.running);
     return fresh(channels.norm.result);
