@@ -128,7 +128,9 @@ def judge(case, got, want):
             if value != expected:
                 raise Disagreement(f"{name} {value}, eager {expected}")
             continue
-        forms = [(t.dtype, t.device.type, [*t.shape], strides_that_matter(t)) for t in (value, expected)]
+        forms = [
+            (t.dtype, t.device.type, [*t.shape], strides_that_matter(t)) for t in (value, expected)
+        ]
         if forms[0] != forms[1]:
             raise Disagreement(f"{name} is {forms[0]}, eager {forms[1]}".replace("torch.", ""))
         right = agreeing(value, expected, case.precision)

@@ -46,22 +46,39 @@ FAMILIES = {
     "Copies": """cat stack constant_pad_nd F.pad flip roll repeat tile repeat_interleave gather
         index_select F.embedding slice_scatter select_scatter""",
 }
-TAKE_BOOL_NUMBERS = {"add", "sub", "rsub", "masked_fill", "fill", "full", "full_like", "new_full",
-                     "constant_pad_nd", "scalar_tensor", "arange"}
+TAKE_BOOL_NUMBERS = {
+    "add",
+    "sub",
+    "rsub",
+    "masked_fill",
+    "fill",
+    "full",
+    "full_like",
+    "new_full",
+    "constant_pad_nd",
+    "scalar_tensor",
+    "arange",
+}
 # Those whose gradients autograd computes with operators of their own.
 HAVE_BACKWARD_OPERATORS = """sigmoid tanh F.relu F.leaky_relu F.elu F.gelu F.silu F.mish F.softplus
     F.logsigmoid F.hardtanh F.hardsigmoid F.hardswish F.hardshrink F.softshrink F.threshold softmax
     log_softmax F.layer_norm F.group_norm native_batch_norm F.nll_loss F.mse_loss F.huber_loss
     F.smooth_l1_loss slice select"""
-OTHER_VARIANTS = {"norm.nuc", "nn.functional.silu.complex", "nn.functional.batch_norm.without_cudnn"}
+OTHER_VARIANTS = {
+    "norm.nuc",
+    "nn.functional.silu.complex",
+    "nn.functional.batch_norm.without_cudnn",
+}
 
 # The arguments that Braze leaves to PyTorch: in words, and as a test of a sample.
 LEFT_TO_PYTORCH = {
     "diff": ("orders other than 1", lambda s: s.kwargs.get("n", s.args[0] if s.args else 1) != 1),
     "arange": (
         "float bounds with an integer dtype",
-        lambda s: not (s.kwargs.get("dtype") or torch.float32).is_floating_point
-        and any(isinstance(x, float) for x in (s.input, *s.args, *s.kwargs.values())),
+        lambda s: (
+            not (s.kwargs.get("dtype") or torch.float32).is_floating_point
+            and any(isinstance(x, float) for x in (s.input, *s.args, *s.kwargs.values()))
+        ),
     ),
     "narrow": ("a tensor as the start", lambda s: isinstance(s.args[1], Tensor)),
     "repeat_interleave": (
@@ -183,7 +200,10 @@ def cases_of(op, device, dtype):
         if dtype != torch.float32:
             continue
         if any(isinstance(x, Tensor) and x.dim() > 1 for x in tree_leaves(sample.input)):
-            yield index, case_of(op, sample, f"{name} reordered", layout=partial(reordered, rng=rng))
+            yield (
+                index,
+                case_of(op, sample, f"{name} reordered", layout=partial(reordered, rng=rng)),
+            )
         if op.inplace_variant and not is_view(op):
             yield index, case_of(op, sample, f"{name} in place", op.inplace_variant)
     if op.supports_autograd and dtype in (torch.float32, torch.bfloat16):

@@ -90,14 +90,14 @@ class Program:
         steps = self.rng.randint(2, 8)
         while len(self.lines) < steps:
             self.try_a_step()
-        self.outputs = [
-            v for v in self.values[1:] if not v.used or self.rng.random() < 0.15
-        ]
+        self.outputs = [v for v in self.values[1:] if not v.used or self.rng.random() < 0.15]
 
     def returned(self, value):
         """Braze leaves it to PyTorch to return a differentiable view of an expanded input."""
         expanded = [v.tensor for v in self.inputs if 0 in v.tensor.stride()]
-        copies = self.differentiates and any(torch._C._is_alias_of(value.tensor, x) for x in expanded)
+        copies = self.differentiates and any(
+            torch._C._is_alias_of(value.tensor, x) for x in expanded
+        )
         return f"{value.name}.clone()" if copies else value.name
 
     def any_shape(self):
@@ -211,7 +211,10 @@ class Program:
     def source(self):
         inputs = [v.tensor for v in self.inputs]
         lines = [
-            *(f"# x{i}: {short(x.dtype)}{[*x.shape]}, strides {x.stride()}" for i, x in enumerate(inputs)),
+            *(
+                f"# x{i}: {short(x.dtype)}{[*x.shape]}, strides {x.stride()}"
+                for i, x in enumerate(inputs)
+            ),
             *self.lines,
             f"return [{', '.join(map(self.returned, self.outputs))}, {self.outputs[-1].name}.clone()]",
         ]

@@ -82,7 +82,9 @@ def mutated(inputs, rng, reshapes):
         inputs[at] = in_dtype(x, rng.choice(DTYPES))
     else:
         axis = rng.randrange(x.dim())
-        inputs[at] = rng.choice([x.narrow(axis, 0, rng.randrange(x.size(axis))), x.select(axis, 0), x[None]])
+        inputs[at] = rng.choice(
+            [x.narrow(axis, 0, rng.randrange(x.size(axis))), x.select(axis, 0), x[None]]
+        )
     return tuple(inputs)
 
 
@@ -104,7 +106,14 @@ def test_unsupported_dtypes_are_rejected(op, device):
     graphs = list(traced_samples(op, device))[:4]
     check_rejections(
         [
-            (case.name, graph, tuple(in_dtype(x, dtype) if x.dtype == case.inputs[0].dtype else x for x in case.inputs))
+            (
+                case.name,
+                graph,
+                tuple(
+                    in_dtype(x, dtype) if x.dtype == case.inputs[0].dtype else x
+                    for x in case.inputs
+                ),
+            )
             for dtype in set(DTYPES) - set(dtypes_of(op, device))
             for case, graph in graphs
         ]
@@ -125,13 +134,17 @@ def scripted(op, sample):
 
     arguments = [spell(value) for value in (sample.input, *sample.args)]
     arguments += [f"{name}={spell(value)}" for name, value in sample.kwargs.items()]
-    callee = f"torch.{op.name}" if op.name.split(".")[0] in dir(torch) else f"torch.ops.aten.{op.name}"
+    callee = (
+        f"torch.{op.name}" if op.name.split(".")[0] in dir(torch) else f"torch.ops.aten.{op.name}"
+    )
     parameters = ", ".join(f"t{i}" for i in range(len(tensors)))
     source = f"def call({parameters}):\n    return {callee}({', '.join(arguments)})\n"
     return torch.jit.CompilationUnit(source).call, tuple(tensors)
 
 
-@pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.full_name)
+@pytest.mark.parametrize(
+    "op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.full_name
+)
 def test_pytorchs_bad_inputs_are_rejected(op):
     trials = []
     for index, bad in enumerate(op.error_inputs("cpu")):
