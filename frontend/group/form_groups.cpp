@@ -29,7 +29,7 @@ std::vector<int> lastReaders(const Routine& routine, const std::vector<Phase>& p
 /// A call of a Group of `members`, whose results are the registers for which `escapes` holds.
 template <class Escapes>
 Instruction makeGroup(std::vector<Instruction> members, Escapes escapes, int depth) {
-  Instruction call{.name = "braze::group"};
+  Instruction call{.name = kGroupName};
   Routine body{.instructions = std::move(members)};
   std::unordered_map<Register, Register> renamed;
 

@@ -44,6 +44,21 @@ void fuseIntoCarrier(Stack& stack) {
   stack.emplace_back(addFunction(*unit, fuseFunction(*source)).name());
 }
 
+/// AOTAutograd makes each graph's first call under a dispatch mode, to check custom operators.
+/// As with any compiler's kernels, modes do not see into the groups of an FX graph.
+Routine withGroupsHiddenFromModes(Routine routine) {
+  for (Instruction& instruction : routine.instructions) {
+    if (instruction.name != kGroupName) continue;
+    instruction.call = [call = std::move(instruction.call)](Stack& stack) {
+      c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
+      keys.included_ = keys.included_ - c10::python_ks;
+      const c10::impl::ForceDispatchKeyGuard guard(keys);
+      call(stack);
+    };
+  }
+  return routine;
+}
+
 /// An FX graph that is ready to run, or one call of it that holds its arguments.
 struct FxGraph : torch::CustomClassHolder {
   std::shared_ptr<const Routine> routine;
@@ -106,7 +121,8 @@ bool registerGraphs() {
   });
   defineOperator("load_fx(Any graph) -> Any", [](Stack& stack) {
     const auto loaded = c10::make_intrusive<FxGraph>();
-    loaded->routine = std::make_shared<Routine>(formGroups(lowerFx(stack.back())));
+    loaded->routine =
+        std::make_shared<Routine>(withGroupsHiddenFromModes(formGroups(lowerFx(stack.back()))));
     stack.back() = loaded;
   });
   return true;
