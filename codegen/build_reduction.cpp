@@ -24,6 +24,10 @@ class ReductionBuilder {
   Tuple join(Combiner combiner, Tuple tuple, const std::vector<int>& loops,
              const Predicate& predicate) {
     if (loops.empty() && predicate.empty()) return tuple;
+    const Value& term = graph_[tuple[0]];
+    const bool isProduct =
+        term.kind == Kind::Apply && term.op == ElementOp::Mul && isFloating(term.dtype);
+    if (combiner == Combiner::Sum && isProduct) tuple = term.operands;
     Tuple results = {graph_.add({.kind = Kind::Reduce,
                                  .dtype = dtype_,
                                  .operands = std::move(tuple),
@@ -53,7 +57,10 @@ class ReductionBuilder {
           elements ? max
                    : apply(ElementOp::Where, {apply(ElementOp::Equal, {max, lowest}), zero, max});
       const ValueId difference = graph_.apply(ElementOp::Sub, {x, shift});
-      return {max, over(Combiner::Sum, apply(ElementOp::Exp, {difference}))};
+      // The quick exponential is precise near 0, where the terms that count are. A whole row's
+      // terms are shared with the Fusion's own, so they take its formula.
+      return {max, over(Combiner::Sum,
+                        graph_.apply(ElementOp::Exp, {difference}, approximate_ || !elements))};
     }
     const ValueId one = graph_.literal(1.0, dtype_);
     const ValueId n = elements ? graph_.convert(graph_.add({.kind = Kind::Position,
@@ -65,6 +72,15 @@ class ReductionBuilder {
     const ValueId mean = apply(ElementOp::Div, {over(Combiner::Sum, x), divisor});
     const ValueId deviation = graph_.apply(ElementOp::Sub, {x, mean});
     return {mean, over(Combiner::Sum, graph_.apply(ElementOp::Mul, {deviation, deviation})), n};
+  }
+
+  /// Where each element has a guard of its own, it is cheaper to apply it once than in both passes.
+  ValueId masked(ValueId x, Predicate predicate) {
+    const ValueId lowest = graph_.literal(identityOf(Combiner::Max, dtype_)[0], dtype_);
+    return graph_.add({.kind = Kind::Select,
+                       .dtype = dtype_,
+                       .operands = {x, lowest},
+                       .predicate = std::move(predicate)});
   }
 
   /// The online sum is finite for an infinite maximum, where two passes give NaN.
@@ -98,8 +114,12 @@ std::vector<ValueId> buildReduction(ValueGraph& graph, const Loops& loops, const
     if (nest.levels.size() == 1 && allOf(first, inBlock)) {
       return builder.twoPasses(tuple[0], first, nest.predicate, nest.elements);
     }
-    tuple = builder.twoPasses(tuple[0], filtered(first, inTile), std::exchange(nest.predicate, {}),
-                              std::nullopt);
+    const std::vector<int> tile = loops.select(loopSetOf(first), isRegisterTile);
+    if (reduce.combiner == Combiner::SumExp && !tile.empty() &&
+        (loopsOf(nest.predicate) & loopBit(tile.back())) != 0) {
+      tuple[0] = builder.masked(tuple[0], std::exchange(nest.predicate, {}));
+    }
+    tuple = builder.twoPasses(tuple[0], tile, std::exchange(nest.predicate, {}), std::nullopt);
     std::erase_if(first, inTile);
   }
   for (const std::vector<int>& level : nest.levels) {

@@ -22,6 +22,7 @@ class ValueBuilder {
     for (int i = 0; i < count(fusion_.inputs()); ++i) {
       const Node& input = fusion_[fusion_.inputs()[i]];
       addBuffer(Buffer::Space::Input, i, input.dtype, std::get<op::Input>(input.op).alignment);
+      graph_.buffers.back().lookAhead = schedule.stage(fusion_.inputs()[i]).lookAhead;
     }
   }
 
@@ -48,7 +49,11 @@ class ValueBuilder {
 
   void checkStage(TensorId tensor) const {
     const Stage& stage = schedule_.stage(tensor);
-    if (stage.memory == MemoryType::Shared) return;
+    if (stage.memory == MemoryType::Shared) {
+      check<ScheduleError>(!stage.peeled, "T{} is in shared memory, so it cannot be peeled",
+                           tensor);
+      return;
+    }
     check<ScheduleError>(!stage.transformed || schedule_.isOutput(tensor),
                          "T{} is computed in its users' loops, so only its reduced axes can be "
                          "scheduled; put it in shared memory to give it loops of its own",
@@ -226,6 +231,8 @@ class ValueBuilder {
     }
     Nest nest = loops_.bind(axes, loopsOf(index));
     const std::vector<int> logical = logicalAxes(id, /*reduced=*/true);
+    const std::vector<int> kept = logicalAxes(id, /*reduced=*/false);
+    for (int i = 0; i < count(kept); ++i) nest.values[kept[i]] = index[i];
     const Index full = interleave(node, index, loops_.indexOf(nest, logical));
 
     ReductionNest reduction{.predicate = nest.predicate, .elements = 1};

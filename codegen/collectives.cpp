@@ -54,7 +54,8 @@ int stateBytes(const Value& value) {
                                               : bytes * infoOf(value.combiner).results;
 }
 
-Statement exchange(const std::string& call, const Accumulator& accumulator, int64_t copies,
+/// A call of a helper whose last argument is a new buffer for `copies` of the accumulator.
+Statement exchange(const Code& start, const Accumulator& accumulator, int64_t copies,
                    SharedUse::Kind kind, Kernel& kernel) {
   const int buffer = count(kernel.buffers);
   kernel.buffers.push_back({.space = Buffer::Space::Shared,
@@ -62,7 +63,7 @@ Statement exchange(const std::string& call, const Accumulator& accumulator, int6
                             .type = accumulator.type(),
                             .elementBytes = stateBytes(*accumulator.value),
                             .elements = copies * accumulator.states});
-  return {Call{fmt::format("{}, {})", call, kernel.buffers[buffer].name)}, {kind, buffer}};
+  return {Call{Code("{0}, {1})", {start, kernel.buffers[buffer].name})}, {kind, buffer}};
 }
 
 void reduceInBlock(const Accumulator& accumulator, const Team& team, Kernel& kernel, Block& block) {
@@ -78,6 +79,12 @@ void reduceInBlock(const Accumulator& accumulator, const Team& team, Kernel& ker
 
 std::string Accumulator::type() const {
   return fmt::format("{}<{}>", infoOf(value->combiner).deviceType, registerTypeName(value->dtype));
+}
+
+std::string operandType(const Value& value) {
+  const bool multiplies = value.combiner == Combiner::Sum && value.operands.size() == 2;
+  return multiplies ? fmt::format("Factors<{}>", registerTypeName(value.dtype))
+                    : Accumulator{&value}.type();
 }
 
 Block Accumulator::declare() const {
@@ -120,19 +127,18 @@ Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool rep
         {blocks * kernel.workspaceBytesPerBlock, loops.position(groups) * memberCount * states});
     kernel.workspaceBytesPerBlock += roundUp(states * stateBytes(value), kMaxAlignment);
     kernel.cooperative = true;
-    const auto call = [&](const char* helper, const char* arguments) {
-      return Call{
-          Code(fmt::format("{}<{}>({}, {})", helper, team.type(), accumulator.name, arguments),
-               {partials, loops.position(members), memberCount})};
+    const auto start = [&](const char* helper, const char* arguments) {
+      return Code(fmt::format("{}<{}>({}, {}", helper, team.type(), accumulator.name, arguments),
+                  {partials, loops.position(members), memberCount});
     };
-    before.push_back({call("publishPartials", "{0}, {1}")});
+    before.push_back({Call{start("publishPartials", "{0}, {1})")}});
     if (memberCount.isConstant() &&
-        ceilDiv(memberCount.value(), team.size) * accumulator.states > kMaxGatheredPartials) {
-      between.push_back({call("joinPartials", "{0}, {1}, {2}")});
-      after.push_back({call("loadTotals", "{0}")});
+        memberCount.value() * states > kMaxGatheredPartials * team.threads) {
+      between.push_back({Call{start("joinPartials", "{0}, {1}, {2})")}});
+      after.push_back({Call{start("loadTotals", "{0})")}});
     } else {
-      after.push_back({call("gatherPartials", "{0}, {2}")});
-      reduceInBlock(accumulator, team, kernel, after);
+      after.push_back(exchange(start("gatherPartials", "{0}, {2}"), accumulator, team.columns(),
+                               SharedUse::Kind::Exchange, kernel));
     }
   }
   if (after.empty()) return before;

@@ -19,6 +19,9 @@ struct Accumulator {
   [[nodiscard]] Block declare() const;
 };
 
+/// The type of what a Reduce or Scan joins into its state for each element.
+[[nodiscard]] std::string operandType(const Value& value);
+
 /// Reduces each accumulator across the parallel loops that it binds, and leaves the result in every
 /// thread. They share one grid barrier. `repeats` says that this runs in a loop.
 [[nodiscard]] Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool repeats,

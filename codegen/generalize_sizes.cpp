@@ -72,7 +72,7 @@ class Generalizer {
   /// The parts that a loop axis is the product of, if it is logical or was split off between two.
   std::optional<std::vector<int>> partsOf(int id) const {
     const LoopAxis& axis = schedule_.axes()[id];
-    if (axis.origin == Origin::Merge) return std::nullopt;
+    if (axis.origin == Origin::Merge || axis.origin == Origin::Peel) return std::nullopt;
     if (axis.origin == Origin::Logical) {
       const TensorId tensor = schedule_.original(axis.from[0]);
       const bool isCopy = tensor != axis.from[0];
@@ -230,6 +230,7 @@ class Generalizer {
     if (pinned_[id] || axis.factor != 0) return axis.extent;
     const Expr& first = result_.extents[axis.from[0]];
     if (axis.origin == Origin::Merge) return first * result_.extents[axis.from[1]];
+    if (axis.origin == Origin::Peel) return first + (axis.from[1] - 1);
     return ceilDiv(first, schedule_.axes()[axis.from[1]].factor);
   }
 

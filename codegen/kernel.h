@@ -83,7 +83,7 @@ struct Kernel {
   int64_t workspaceBytesPerBlock = 0;
   bool cooperative = false;
   bool random = false;
-  bool opaqueZero = false;  ///< takes a parameter `zero`, whose value the compiler cannot know
+  bool disguises = false;  ///< takes a parameter `sameOrder`; see Pack::disguise
 };
 
 /// Visits each index in `statement`, with the loops of the statement that are around it.

@@ -36,7 +36,7 @@ Loops::Loops(const Schedule& schedule, const SymbolicSizes& sizes)
   longest.fill(-1);
   for (int id = 0; id < count(schedule.axes()); ++id) {
     const LoopAxis& axis = schedule.axes()[id];
-    if (axis.origin == Origin::SplitOuter || axis.origin == Origin::Merge)
+    if (axis.origin != Origin::Logical && axis.origin != Origin::SplitInner)
       transformedInto_[axis.from[0]] = id;
     if (axis.origin == Origin::Merge) transformedInto_[axis.from[1]] = id;
     int& best = longest[static_cast<int>(axis.parallel)];
@@ -86,10 +86,23 @@ Nest Loops::bind(const std::vector<int>& axes, LoopSet inUse, AxisValues given) 
 }
 
 Expr Loops::bounded(Nest& nest, int axis, const Expr& index) const {
-  // Past its end, the outer part of a split makes the whole overrun too, and that is guarded.
-  if (schedule_.axes()[axis].origin == Origin::SplitOuter) return index;
+  // Past its end, a peeled axis or the outer part of a split makes the whole overrun too, and that
+  // is guarded.
+  const Origin origin = schedule_.axes()[axis].origin;
+  if (origin == Origin::SplitOuter || origin == Origin::Peel) return index;
   if (const auto guard = guardFor(index, sizes_.extents[axis])) addUnique(nest.predicate, *guard);
   return within(index, sizes_.extents[axis]);
+}
+
+// Not written as a remainder, so that the row's start cancels out of an address that adds it.
+Expr Loops::misalignment(Nest& nest, const LoopAxis& peel) const {
+  const std::vector<int> along = schedule_.logicalSources(peel.from[0]);
+  const std::vector<int> others =
+      filtered(schedule_.stage(schedule_.axes()[along[0]].from[0]).logical,
+               [&](int axis) { return !contains(along, axis) && !schedule_.axes()[axis].reduced; });
+  const Expr start =
+      linearize(indexOf(nest, others), pick(sizes_.extents, others)) * sizes_.extents[peel.from[0]];
+  return start - floorDiv(start, Expr(peel.from[1])) * peel.from[1];
 }
 
 Expr Loops::valueOf(Nest& nest, int axis) const {
@@ -103,6 +116,8 @@ Expr Loops::valueOf(Nest& nest, int axis) const {
   if (transform.origin == Origin::Merge) {
     value =
         axis == inner ? mod(made, sizes_.extents[inner]) : floorDiv(made, sizes_.extents[inner]);
+  } else if (transform.origin == Origin::Peel) {
+    value = bounded(nest, axis, made - misalignment(nest, transform));
   } else {
     value = bounded(nest, axis, recombine(made * sizes_.extents[inner] + valueOf(nest, inner)));
   }

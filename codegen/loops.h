@@ -68,12 +68,13 @@ class Loops {
 
  private:
   Expr valueOf(Nest& nest, int axis) const;
+  Expr misalignment(Nest& nest, const LoopAxis& peel) const;
   Expr bounded(Nest& nest, int axis, const Expr& index) const;
 
   const Schedule& schedule_;
   const SymbolicSizes& sizes_;
   std::vector<Loop> loops_;
-  std::vector<int> transformedInto_;  ///< for each axis, its merge or the outer part of its split
+  std::vector<int> transformedInto_;  ///< for each axis, its merge, peel or split's outer part
 };
 
 constexpr bool isSerial(ParallelType type) { return type == ParallelType::Serial; }

@@ -184,7 +184,7 @@ class Placer {
   }
 
   /// The compiler would keep the floats of one pass for the next, at twice the registers. It cannot
-  /// once the packs have been changed by a zero that it does not know to be zero.
+  /// once the packs have been through a permutation that it cannot see into.
   Block finish(TileBody body) {
     for (const ValueId id : body.unpacked) {
       Stored& pack = stored(id);
@@ -193,8 +193,8 @@ class Placer {
           !isNarrowFloat(graph_[id].dtype))
         continue;
       emit(inLoops(pack.packed->outer,
-                   {{Call{pack.packed->pack(pack.name, loops_) + ".disguise(zero)"}}}));
-      kernel_.opaqueZero = true;
+                   {{Call{pack.packed->pack(pack.name, loops_) + ".disguise(sameOrder)"}}}));
+      kernel_.disguises = true;
     }
     return std::move(body.statements);
   }
@@ -280,6 +280,8 @@ class Placer {
     Block nest = inNest(tile.outer, finish(std::move(body)));
     emit({{std::move(array)}});
     emit(std::move(nest));
+    if (buffer.lookAhead > 0 && scope().loop >= 0 && read.after.empty())
+      emit(prefetchTile(read, buffer, tile, scope().loop, loops_));
     scope().values.emplace(id, Stored{tile.element(name, loops_), name, tile});
   }
 
@@ -287,7 +289,8 @@ class Placer {
   Code tupleOf(const Value& value, TileBody& body) {
     std::vector<Code> arguments = useOperands(value, body);
     const auto holes = mapped(positions(arguments), [](int i) { return fmt::format("{{{}}}", i); });
-    return {fmt::format("{{ {} }}", fmt::join(holes, ", ")), std::move(arguments)};
+    return {fmt::format("{}{{ {} }}", operandType(value), fmt::join(holes, ", ")),
+            std::move(arguments)};
   }
   static Statement join(const Code& state, const Code& other, const Predicate& predicate = {}) {
     if (predicate.empty()) return {Call{Code("{0}.join({1})", {state, other})}};
@@ -450,7 +453,7 @@ class Placer {
       Code joined = tupleOf(graph_[id], lanes);
       if (byVectors) {
         const std::string name = freshName("lanes");
-        body.push_back({Declare{accumulator.type(), name, {packs.width(loops_)}}});
+        body.push_back({Declare{operandType(graph_[id]), name, {packs.width(loops_)}}});
         lanes.statements.push_back({Assign{subscripted(name, packs.laneLoops(), loops_), joined}});
         joined = fmt::format("joinLanes({})", name);
       }

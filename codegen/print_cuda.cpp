@@ -138,7 +138,8 @@ std::vector<Parameter> argumentsOf(const Kernel& kernel, const Fusion& fusion) {
   if (kernel.cooperative) parameters.push_back({"char* workspace", {Binding::Workspace}});
   if (kernel.random)
     parameters.push_back({"RandomState random", {Binding::Random, 0, sizeof(RandomState)}});
-  if (kernel.opaqueZero) parameters.push_back({"uint32_t zero", {Binding::Fixed, 0, 4, 0}});
+  if (kernel.disguises)
+    parameters.push_back({"uint32_t sameOrder", {Binding::Fixed, 0, 4, 0x3210}});
   return parameters;
 }
 

@@ -29,6 +29,7 @@ struct Buffer {
   int alignment = kMaxAlignment;
   int64_t elements = 0;  ///< in shared memory
   bool written = false;
+  int lookAhead = 0;  ///< how many iterations of a serial loop its reads are prefetched
 };
 
 /// One number, as a function of loop variables.
@@ -45,7 +46,7 @@ struct Value {
     Hold,       ///< the operand, kept in registers
     Read,       ///< buffer `which` at `index` if `predicate` holds, else 0
     Write,      ///< stores the operand there, for all iterations of `bound`
-    Reduce,     ///< joins the tuples of operands over `bound`, where `predicate` holds
+    Reduce,     ///< joins the operands over `bound` where `predicate` holds; Sum multiplies two
     Component,  ///< result `which` of the Reduce that is its operand
     Scan,       ///< the running form of Reduce; it still varies with `bound`
   };

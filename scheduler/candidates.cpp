@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "scheduler/cost_model.h"
 
@@ -29,6 +30,15 @@ Tiling withoutIdleBands(Tiling tiling) {
   return tiling;
 }
 
+/// Left to itself, the compiler spends what packing saves on unpacking early.
+int mostResidentBlocks(const Work& work, const Tiling& tiling, const DeviceDescription& device) {
+  const int64_t registers = roundUp(std::lround(estimate(work, tiling, device).registers), 8);
+  const int64_t threads = std::min<int64_t>(device.registersPerMultiprocessor / registers,
+                                            device.threadsPerMultiprocessor);
+  return static_cast<int>(
+      std::clamp<int64_t>(threads / tiling.threads(), 1, device.blocksPerMultiprocessor));
+}
+
 bool isFaster(const RankedTiling& a, const RankedTiling& b) {
   return a.microseconds < b.microseconds;
 }
@@ -40,12 +50,15 @@ std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
   std::vector<RankedTiling> ranked;
   for (Tiling& proposed : tilings) {
     Tiling tiling = withoutIdleBands(std::move(proposed));
+    if (tiling.packed && tiling.residentBlocks == 0)
+      tiling.residentBlocks = mostResidentBlocks(*work, tiling, device);
     const double time = estimate(*work, tiling, device).microseconds;
     if (std::isfinite(time)) ranked.push_back({work, std::move(tiling), time});
   }
   if (ranked.empty()) return ranked;
   RankedTiling best = *std::min_element(ranked.begin(), ranked.end(), isFaster);
-  for (Band& band : best.tiling.bands) band.extent = work->domain.elements(band.dims);
+  for (Band& band : best.tiling.bands)
+    band.extent = work->domain.elements(band.dims) + (band.peeled ? band.vector - 1 : 0);
   const double scale = estimate(*work, best.tiling, device).microseconds / best.microseconds;
   for (RankedTiling& entry : ranked) entry.microseconds *= scale;
   return ranked;

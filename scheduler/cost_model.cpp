@@ -115,7 +115,8 @@ class Estimator {
       const AccessPattern& pattern = patterns[i] =
           AccessPattern(work_, access, dimsOf(i, access.dims));
       if (!pattern.varies) continue;
-      const bool served = pattern.serves(band.vector);
+      const bool served =
+          band.peeled ? access.dims != band.dims && pattern.isDense() : pattern.serves(band.vector);
       tile *= real(served && pattern.stride == 0 ? band.unroll : band.tile());
       if (served && pattern.isDense()) width = real(band.vector);
       divisions += pattern.breaks * real((served ? band.unroll : band.tile()) * band.steps());
@@ -208,7 +209,7 @@ class Estimator {
       heldTile_ = std::max(heldTile_, tile * std::max(1, access.elementBytes / 4));
     } else {
       // The compiler delays the loads of operands that all threads share.
-      loadRegisters_ += (access.passes & 1) != 0 || tiling_.prefetches
+      loadRegisters_ += (access.passes & 1) != 0 || tiling_.loadsEarly
                             ? std::min(words, (access.dims & nested_) != 0 ? 32.0 : words)
                             : words / 2;
     }

@@ -15,6 +15,6 @@ inline constexpr int64_t kMaxNestedReduction = 32;
 inline constexpr int64_t kMaxNestedElements = 256;
 /// A thread loads at most this many partial results of a grid reduction. Where there are more, the
 /// blocks share the work, at the price of a second barrier.
-inline constexpr int64_t kMaxGatheredPartials = 24;
+inline constexpr int64_t kMaxGatheredPartials = 18;
 
 }  // namespace braze

@@ -72,6 +72,22 @@ bool Schedule::isPartial(TensorRef tensor) const {
          added_[tensor.id - fusion().size()].role == Added::Role::Partial;
 }
 
+std::vector<int> Schedule::logicalSources(int axis) const {
+  const LoopAxis& made = axes_[axis];
+  if (made.origin == LoopAxis::Origin::Logical) return {axis};
+  std::vector<int> sources = logicalSources(made.from[0]);
+  if (made.origin == LoopAxis::Origin::Merge) append(sources, logicalSources(made.from[1]));
+  return sources;
+}
+
+bool Schedule::hasAncestor(int axis, LoopAxis::Origin origin) const {
+  const LoopAxis& made = axes_[axis];
+  if (made.origin == origin || made.origin == LoopAxis::Origin::Logical)
+    return made.origin == origin;
+  return hasAncestor(made.from[0], origin) ||
+         (made.origin == LoopAxis::Origin::Merge && hasAncestor(made.from[1], origin));
+}
+
 int Schedule::position(TensorRef tensor, int axis) const {
   const int loops = count(stage(tensor).loops);
   require(axis >= -loops && axis < loops, "T{} has {} loops, so there is no axis {}", tensor.id,
@@ -129,6 +145,9 @@ Schedule& Schedule::merge(TensorRef tensor, int axis) {
           tensor.id);
   require(outer.parallel == ParallelType::Serial && inner.parallel == ParallelType::Serial,
           "a parallelized axis of T{} cannot be merged", tensor.id);
+  require(!hasAncestor(stage.loops[at], LoopAxis::Origin::Peel) &&
+              !hasAncestor(stage.loops[at + 1], LoopAxis::Origin::Peel),
+          "a peeled axis of T{} cannot be merged", tensor.id);
   axes_.push_back({LoopAxis::Origin::Merge,
                    {stage.loops[at], stage.loops[at + 1]},
                    0,
@@ -138,6 +157,26 @@ Schedule& Schedule::merge(TensorRef tensor, int axis) {
   stage.loops.erase(stage.loops.begin() + at + 1);
   stage.transformed |= !outer.reduced;
   return record("merge", {tensor.id, axis});
+}
+
+Schedule& Schedule::peel(TensorRef tensor, int axis, int width) {
+  Stage& stage = editable(tensor);
+  int& loop = stage.loops[position(tensor, axis)];
+  const LoopAxis parent = axes_[loop];
+  require(width >= 2 && width <= kMaxAlignment, "an axis cannot be peeled for vectors of {}",
+          width);
+  require(!stage.peeled && !isPartial(tensor), "T{} can have one peeled axis, before rFactor",
+          tensor.id);
+  require(parent.parallel == ParallelType::Serial &&
+              !hasAncestor(loop, LoopAxis::Origin::SplitOuter) &&
+              !hasAncestor(loop, LoopAxis::Origin::SplitInner),
+          "axis {} of T{} was split or parallelized already", axis, tensor.id);
+  axes_.push_back(
+      {LoopAxis::Origin::Peel, {loop, width}, 0, parent.extent + (width - 1), parent.reduced});
+  loop = count(axes_) - 1;
+  stage.peeled = true;
+  stage.transformed |= !parent.reduced;
+  return record("peel", {tensor.id, axis, width});
 }
 
 Schedule& Schedule::reorder(TensorRef tensor, const std::vector<int>& order) {
@@ -232,6 +271,15 @@ Schedule& Schedule::circularBuffer(TensorRef tensor, int buffers) {
           kMaxBuffers);
   stages_[tensor.id].buffers = buffers;
   return record("circularBuffer", {tensor.id, buffers});
+}
+
+Schedule& Schedule::prefetch(TensorRef tensor, int steps) {
+  require(contains(fusion().inputs(), tensor.id), "prefetch takes an input, which T{} is not",
+          tensor.id);
+  require(steps >= 1 && steps <= kMaxBuffers, "a prefetch runs 1 to {} iterations ahead",
+          kMaxBuffers);
+  stages_[tensor.id].lookAhead = steps;
+  return record("prefetch", {tensor.id, steps});
 }
 
 Schedule& Schedule::specialize() {

@@ -46,11 +46,11 @@ struct TensorRef {
 
 /// A logical axis of a tensor, or an axis that splits and merges made of them.
 struct LoopAxis {
-  enum class Origin : uint8_t { Logical, SplitOuter, SplitInner, Merge };
+  enum class Origin : uint8_t { Logical, SplitOuter, SplitInner, Merge, Peel };
 
   Origin origin;
   /// Logical: the tensor and its axis. Split: the axis that was split, and the other part.
-  /// Merge: the outer and the inner axis.
+  /// Merge: the outer and the inner axis. Peel: the axis that was peeled, and the width.
   std::array<int, 2> from;
   int64_t factor = 0;  ///< the extent of the part of a split that has a fixed one
   Expr extent;
@@ -67,7 +67,9 @@ struct Stage {
   int outerLoops = 0;            ///< how many of `loops` select the tile, rather than fill it
   int buffers = 1;               ///< of a circular buffer
   TensorId partial = kNoTensor;  ///< what rFactor split off
-  bool transformed = false;      ///< an axis that is not reduced was scheduled
+  int lookAhead = 0;             ///< see `prefetch`
+  bool peeled = false;
+  bool transformed = false;  ///< an axis that is not reduced was scheduled
 };
 
 /// One primitive as it was applied.
@@ -92,6 +94,9 @@ class Schedule {
   Schedule& splitOuter(TensorRef tensor, int axis, int64_t factor);
   /// Makes one axis of `axis` and the next.
   Schedule& merge(TensorRef tensor, int axis);
+  /// Starts the axis up to `width` - 1 places early in each row, so that vectors of that width are
+  /// aligned in a row-major tensor whose rows have an odd length. It comes before any split.
+  Schedule& peel(TensorRef tensor, int axis, int width);
   /// Axis i becomes what was axis `order[i]`.
   Schedule& reorder(TensorRef tensor, const std::vector<int>& order);
   Schedule& parallelize(TensorRef tensor, int axis, ParallelType type);
@@ -109,6 +114,8 @@ class Schedule {
   Schedule& setMemoryType(TensorRef tensor, MemoryType memory);
   /// Fills the shared tiles of `tensor` for the next `buffers` - 1 iterations ahead of their use.
   Schedule& circularBuffer(TensorRef tensor, int buffers);
+  /// Brings what a serial loop reads of the input `tensor` into L2, `steps` iterations ahead.
+  Schedule& prefetch(TensorRef tensor, int steps);
 
   /// Bakes all sizes into the kernel, which then serves no others.
   Schedule& specialize();
@@ -145,6 +152,8 @@ class Schedule {
   [[nodiscard]] TensorId original(TensorRef tensor) const;
   [[nodiscard]] bool isOutput(TensorRef tensor) const;
   [[nodiscard]] bool isPartial(TensorRef tensor) const;
+  /// The logical axes that one of `axes()` was made from.
+  [[nodiscard]] std::vector<int> logicalSources(int axis) const;
   [[nodiscard]] bool isSpecialized() const { return specialized_; }
   /// Positions in `axes()`.
   [[nodiscard]] const std::vector<int>& specializedAxes() const { return specializedAxes_; }
@@ -154,6 +163,7 @@ class Schedule {
  private:
   Stage& editable(TensorRef tensor);
   [[nodiscard]] int position(TensorRef tensor, int axis) const;
+  [[nodiscard]] bool hasAncestor(int axis, LoopAxis::Origin origin) const;
   void splitAxis(TensorRef tensor, int axis, int64_t factor, bool inner);
   TensorId addCopy(TensorRef tensor, Added::Role role);
   TensorId addStage(const std::vector<IterDomain>& logical);

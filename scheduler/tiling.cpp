@@ -33,6 +33,7 @@ class TensorTiler {
   void tile(const Band& band, DimSet dims, int position) {
     const int axis = mergeAtEnd(dims);
     if (axis < 0) return;
+    if (band.peeled) schedule_.peel(tensor_, axis, static_cast<int>(band.vector));
     splitOff(axis, band.vector, Vectorize);
     splitOff(axis, band.threads, kThreadTypes[position]);
     splitOff(axis, band.unroll, Unroll);
@@ -123,8 +124,12 @@ Schedule applyTiling(std::shared_ptr<const Fusion> fusion, const Work& work, con
   }
   for (const Access& access : work.accesses) {
     const bool isLate = !access.writes && (access.passes & 1) == 0;
-    if (tiling.prefetches && isLate && !schedule.stage(access.tensor).held)
+    if (tiling.loadsEarly && isLate && !schedule.stage(access.tensor).held)
       schedule.computeAt(access.tensor);
+  }
+  for (const Access* access : work.majorAccesses()) {
+    if (tiling.lookAhead > 0 && !access->writes)
+      schedule.prefetch(access->tensor, tiling.lookAhead);
   }
   if (tiling.residentBlocks > 0) schedule.setResidentBlocks(tiling.residentBlocks);
   if (tiling.packed) schedule.keepPacked();

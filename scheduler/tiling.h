@@ -22,6 +22,7 @@ struct Band {
   int64_t cluster = 1;
   /// If given, a serial loop takes the rest. Otherwise there are as many blocks as it takes.
   int64_t blocks = 0;
+  bool peeled = false;  ///< see Schedule::peel; `extent` includes the early start
 
   [[nodiscard]] int64_t tile() const { return vector * unroll; }
   [[nodiscard]] int64_t perCluster() const { return tile() * threads * cluster; }
@@ -36,7 +37,8 @@ struct Tiling {
   std::vector<Band> bands;  ///< those of X, Y and Z
   int residentBlocks = 0;
   bool packed = false;      ///< see Schedule::keepPacked
-  bool prefetches = false;  ///< loads what later passes need before the first
+  bool loadsEarly = false;  ///< loads what later passes need before the first
+  int lookAhead = 0;        ///< see Schedule::prefetch
 
   [[nodiscard]] int64_t threads() const;
   [[nodiscard]] int64_t blocks() const;

@@ -28,7 +28,22 @@ struct Sum {
   static constexpr bool kOrdered = false;
   static __device__ __forceinline__ Sum identity() { return {T(0)}; }
   __device__ __forceinline__ void join(Sum other) { first += other.first; }
+  template <class Term>
+  __device__ __forceinline__ void join(Term product) { first = fma(product.a, product.b, first); }
 };
+
+// Factors: a term of a Sum, which is multiplied as it is added.
+template <class T>
+struct Factors {
+  T a, b;
+};
+template <class T, int N>
+__device__ __forceinline__ Sum<T> joinLanes(Factors<T> (&lanes)[N]) {
+  Sum<T> sum = {lanes[0].a * lanes[0].b};
+#pragma unroll
+  for (int i = 1; i < N; ++i) sum.join(lanes[i]);
+  return sum;
+}
 
 // Product: multiplies.
 template <class T>

@@ -68,6 +68,14 @@ __device__ inline T power(T a, T exponent) {
 __device__ inline float power(float a, float exponent) { return powf(a, exponent); }
 __device__ inline double power(double a, double exponent) { return pow(a, exponent); }
 
+// divide: correctly rounded. A zero dividend would take the division's slow path, so a small number
+// stands in for it, whose quotient is infinite or NaN only where that of zero is NaN.
+template <class T>
+__device__ inline T divide(T a, T b) {
+  const T quotient = (a == 0 ? T(0x1p-52) : a) / b;
+  return a == 0 ? a * quotient : quotient;
+}
+
 // truncatedQuotient: of integers, rounded toward zero; unspecified for a zero divisor
 template <class T>
 __device__ inline T truncatedQuotient(T a, T b) {

@@ -49,9 +49,12 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
       words[i] = single.words[0];
     }
   }
-  __device__ __forceinline__ void disguise(uint32_t zero) {
+  // `order` leaves the bytes where they are, but the compiler cannot know that.
+  __device__ __forceinline__ void disguise(uint32_t order) {
+#ifdef __CUDA_ARCH__
 #pragma unroll
-    for (int i = 0; i < N / kPerWord; ++i) words[i] ^= zero;
+    for (int i = 0; i < N / kPerWord; ++i) words[i] = __byte_perm(words[i], 0, order);
+#endif
   }
 };
 
@@ -94,6 +97,13 @@ __device__ __forceinline__ Pack<T, N> load(const T* address) {
 template <class T, int N>
 __device__ __forceinline__ void store(T* address, Pack<T, N> value) {
   *checkAccess((Pack<T, N>*)address, true) = value;
+}
+
+// prefetch: starts to bring an element into L2.
+__device__ __forceinline__ void prefetch(const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
 }
 
 // loadShared: N elements of shared memory in one access.

@@ -20,8 +20,8 @@ __device__ __forceinline__ void startReduce(State (&states)[N]) {
 }
 
 // joinIf: without a branch, which would make the compiler compute `other` again for a later pass.
-template <class State>
-__device__ __forceinline__ void joinIf(bool counts, State& state, State other) {
+template <class State, class Other>
+__device__ __forceinline__ void joinIf(bool counts, State& state, Other other) {
   State joined = state;
   joined.join(other);
   if (counts) state = joined;
@@ -68,6 +68,34 @@ __device__ __forceinline__ void warpReduce(State (&states)[N]) {
   }
 }
 
+// joinCopies: joins `copies` arrays of Items states, which follow each other, into `totals`. A few
+// lanes share the copies of one item, and the warps of `blocks` blocks share the items.
+template <int Threads, int Items, int MostLanes, bool Global, class State>
+__device__ __forceinline__ void joinCopies(State* from, int copies, State* totals, int block = 0, int blocks = 1) {
+  constexpr int kLanes = Threads % 32 != 0 ? 1 : MostLanes >= 32 ? 32 : MostLanes >= 16 ? 16 : MostLanes >= 8 ? 8 : MostLanes >= 4 ? 4 : MostLanes >= 2 ? 2 : 1;
+  constexpr int kWidth = Threads % 32 != 0 ? 1 : 32 / kLanes, kGroups = Threads / (kWidth * kLanes);
+  typedef Team<kWidth, kLanes, kLanes, Threads> Sharers;
+  const int group = threadIdx.x / (kWidth * kLanes) * blocks + block;
+  for (int first = group * kWidth; first < Items; first += kGroups * blocks * kWidth) {
+    const int item = first + threadIdx.x % kWidth;
+    State total[1] = {State::identity()};
+#pragma unroll 9
+    for (int copy = Sharers::member(); copy < copies && item < Items; copy += kLanes) {
+      State* const state = from + copy * Items + item;
+      total[0].join(*(Global ? checkAccess(state, false) : state));
+    }
+    warpReduce<Sharers>(total);
+    if (item < Items && Sharers::member() == 0) totals[item] = total[0];
+  }
+}
+
+// loadTotals: each thread takes the results of its team.
+template <class T, class State, int N>
+__device__ __forceinline__ void loadTotals(State (&states)[N], State* totals) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) states[i] = totals[i * T::kTeams + T::number()];
+}
+
 // blockReduce: across the warps of a team, after warpReduce.
 template <class T, class State, int N>
 __device__ __forceinline__ void blockReduce(State (&states)[N], State* shared) {
@@ -92,15 +120,10 @@ __device__ __forceinline__ void blockReduce(State (&states)[N], State* shared) {
     }
     warpReduce<T, kSharing>(states);
   } else {
-    for (int item = threadIdx.x; item < kItems; item += T::kThreads) {
-      State state = shared[item];
-#pragma unroll
-      for (int warp = 1; warp < T::kWarps; ++warp) state.join(shared[warp * kItems + item]);
-      shared[item] = state;
-    }
+    constexpr int kSpare = T::kThreads / kItems;
+    joinCopies<T::kThreads, kItems, (kSpare < T::kWarps / 2 ? kSpare : T::kWarps / 2), false>(shared, T::kWarps, shared);
     __syncthreads();
-#pragma unroll
-    for (int i = 0; i < N; ++i) states[i] = mine[i * T::kTeams];
+    loadTotals<T>(states, shared);
   }
 }
 
@@ -134,44 +157,19 @@ __device__ __forceinline__ void publishPartials(State (&states)[N], State* parti
   }
 }
 
-// gatherPartials: the second. Each member takes some blocks' partials; a block reduction follows.
+// gatherPartials: the second, in which each block joins the partials of all.
 template <class T, class State, int N>
-__device__ __forceinline__ void gatherPartials(State (&states)[N], State* partials, int blocks) {
-  startReduce(states);
-#pragma unroll 4
-  for (int block = T::member(); block < blocks; block += T::kSize) {
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-      states[i].join(*checkAccess(partials + (block * N + i) * T::kTeams + T::number(), false));
-    }
-  }
+__device__ __forceinline__ void gatherPartials(State (&states)[N], State* partials, int blocks, State* shared) {
+  joinCopies<T::kThreads, N * T::kTeams, T::kSize / N, true>(partials, blocks, shared);
+  __syncthreads();
+  loadTotals<T>(states, shared);
 }
 
-// joinPartials: the second step where there are many. Each warp of the grid takes four results at a
-// time, and leaves their totals in place of the first block's partials.
+// joinPartials: the second step where there are many. The blocks share the work, and leave the totals
+// in place of the first one's partials, to be loaded after another barrier.
 template <class T, class State, int N>
 __device__ __forceinline__ void joinPartials(State (&)[N], State* partials, int block, int blocks) {
-  constexpr int kItems = N * T::kTeams, kSlices = T::kThreads % 32 == 0 ? 8 : 1;
-  constexpr int kWidth = kSlices == 1 ? 1 : 4, kGroups = T::kThreads / (kWidth * kSlices);
-  typedef Team<kWidth, kSlices, kSlices, T::kThreads> Slices;
-  const int group = threadIdx.x / (kWidth * kSlices) * blocks + block;
-  for (int first = group * kWidth; first < kItems; first += kGroups * blocks * kWidth) {
-    const int item = first + threadIdx.x % kWidth;
-    State total[1] = {State::identity()};
-#pragma unroll 17
-    for (int from = Slices::member(); from < blocks; from += kSlices) {
-      if (item < kItems) total[0].join(*checkAccess(partials + from * kItems + item, false));
-    }
-    warpReduce<Slices>(total);
-    if (item < kItems && Slices::member() == 0) *checkAccess(partials + item, true) = total[0];
-  }
-}
-
-// loadTotals: the third step, after another barrier.
-template <class T, class State, int N>
-__device__ __forceinline__ void loadTotals(State (&states)[N], State* partials) {
-#pragma unroll
-  for (int i = 0; i < N; ++i) states[i] = *checkAccess(partials + i * T::kTeams + T::number(), false);
+  joinCopies<T::kThreads, N * T::kTeams, 8, true>(partials, blocks, partials, block, blocks);
 }
 
 // scanLanes: returns the join of the lower lanes' states, and makes `state` that of all lanes.

@@ -85,7 +85,7 @@ constexpr auto kRows = std::to_array<ElementOpInfo>({
   {Mul, "mul", 2, 0, 1, Arithmetic, "{0} * {1}", "",
    [](R x) { return x.a * x.b; }, [](I x) { return bits(x.a) * bits(x.b); },
    {kTimesB, kTimesA}},
-  {Div, "div", 2, 0, 9, Arithmetic, "{0} / {1}", "quickDivide({0}, {1})",
+  {Div, "div", 2, 0, 9, Arithmetic, "divide<{T}>({0}, {1})", "quickDivide({0}, {1})",
    [](R x) { return x.a / x.b; }, {},
    {[](D d) { return d.g / d.b; }, [](D d) { return -(d.g * (d.a / d.b) / d.b); }}},
   {Fma, "fma", 3, 0, 1, Arithmetic, "fma({0}, {1}, {2})", "",

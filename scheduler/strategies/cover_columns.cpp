@@ -60,13 +60,13 @@ class ColumnCover {
     for (const int64_t unroll : powersOfTwo(2, vectors >= 4 ? 8 : 16)) {
       columns.unroll = unroll;
       if (unroll < loads && tiling.bands[1 - position_].unroll == 1)
-        proposals_.tilings.push_back(tiling);
+        proposeLooped(tiling, proposals_);
     }
     if (loads > kMaxHeldLoads || loads * vectors > kMaxHeldElements) return;
     tiling.strategy = held;
     columns.unroll = loads;
     if (blocks > 1) columns.blocks = ceilDiv(columns.extent, columns.perCluster());
-    tiling.prefetches = problem_.work.passes() > 1 && loads <= 2 &&
+    tiling.loadsEarly = problem_.work.passes() > 1 && loads <= 2 &&
                         tiling.blocks() <= problem_.device.multiprocessors;
     proposals_.tilings.push_back(tiling);
     tiling.packed = mayKeepPacked(problem_.work, loads * vectors);
@@ -84,6 +84,11 @@ class ColumnCover {
 void coverColumns(const Problem& problem, const Tiling& tiling, int position,
                   const ColumnNames& names, Proposals& proposals) {
   ColumnCover(problem, tiling, position, proposals).run(names);
+}
+
+void proposeLooped(Tiling tiling, Proposals& proposals) {
+  for (; tiling.lookAhead < std::min<int64_t>(tiling.steps(), 3); ++tiling.lookAhead)
+    proposals.tilings.push_back(tiling);
 }
 
 bool mayKeepPacked(const Work& work, int64_t tile) {

@@ -22,7 +22,7 @@ Proposals innerReduction(const Problem& problem) {
 
   Proposals proposals;
   Band rows = problem.band(problem.rows(), INT64_MAX);
-  for (Band columns : problem.vectorized(problem.band(problem.columns(), kCoarseColumns))) {
+  for (Band columns : problem.vectorizedOrPeeled(problem.band(problem.columns(), kCoarseColumns))) {
     const int64_t packs = ceilDiv(columns.extent, columns.vector);
     for (const int64_t across : threadsAlongRow(packs)) {
       columns.threads = across;

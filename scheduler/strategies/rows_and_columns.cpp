@@ -19,7 +19,7 @@ void proposeGrids(const Problem& problem, const Band& columns, Band rows, Propos
   for (int resident = 1; resident <= 4 && resident * threads <= device.threadsPerMultiprocessor;
        ++resident) {
     rows.blocks = std::min(useful, int64_t{resident} * device.multiprocessors);
-    proposals.tilings.push_back({"rows_and_columns", {columns, rows}, resident});
+    proposeLooped({"rows_and_columns", {columns, rows}, resident}, proposals);
     if (rows.blocks == useful) break;
   }
 }

@@ -24,11 +24,14 @@ bool Problem::canRunFastest(DimSet dims) const {
          anyOf(work.majorAccesses(), isDense);
 }
 
+int64_t Problem::sizeClass(int64_t extent, int64_t coarseUpTo) const {
+  if (sizes == Sizes::Exact) return extent;
+  if (extent <= coarseUpTo) return ceilPowerOfTwo(extent);
+  return roundUp(extent, ceilDiv(floorPowerOfTwo(extent), kClassesPerOctave));
+}
+
 Band Problem::band(DimSet dims, int64_t coarseUpTo) const {
-  const int64_t extent = work.domain.elements(dims);
-  if (sizes == Sizes::Exact) return {dims, extent};
-  if (extent <= coarseUpTo) return {dims, ceilPowerOfTwo(extent)};
-  return {dims, roundUp(extent, ceilDiv(floorPowerOfTwo(extent), kClassesPerOctave))};
+  return {dims, sizeClass(work.domain.elements(dims), coarseUpTo)};
 }
 
 std::vector<Band> Problem::vectorized(const Band& band) const {
@@ -43,10 +46,34 @@ std::vector<Band> Problem::vectorized(const Band& band) const {
     while (width > 1 && (!pattern.serves(width) || width > extent))
       width = takesPartOfVector ? width / 2 : 1;
     addUnique(widths, width);
-    if (sizes == Sizes::Exact && width > 4) addUnique(widths, width / 2);
+    if ((sizes == Sizes::Exact || band.dims != columns()) && width > 4)
+      addUnique(widths, width / 2);
   }
   if (widths.empty()) widths = {1};
   return mapped(widths, [&](int64_t width) { return Band{band.dims, band.extent, width}; });
+}
+
+std::vector<Band> Problem::vectorizedOrPeeled(const Band& whole) const {
+  std::vector<Band> bands = vectorized(whole);
+  const DimSet all = rows() | columns();
+  const std::vector<int> order = work.ordered(all);
+  const bool isTrailing = all != whole.dims && (all & ~whole.dims) < (whole.dims & -whole.dims);
+  if (!isTrailing || !std::is_sorted(order.begin(), order.end()) ||
+      whole.extent <= (sizes == Sizes::Exact ? kLongAxis / 8 : kLongAxis))
+    return bands;
+
+  int64_t width = kMaxAlignment;
+  for (const Access* access : work.majorAccesses()) {
+    width = std::min<int64_t>(width, kMaxAlignment / access->elementBytes);
+    const AccessPattern flat(work, *access, all);
+    if (!flat.isDense() || flat.breaks > 0 || !flat.serves(width)) return bands;
+  }
+  const int64_t extent = work.domain.elements(whole.dims);
+  if (extent % width == 0) return bands;
+  Band peeled{whole.dims, sizeClass(extent + width - 1), width};
+  peeled.peeled = true;
+  bands.push_back(peeled);
+  return bands;
 }
 
 std::vector<int64_t> powersOfTwo(int64_t least, int64_t most, int64_t enough) {

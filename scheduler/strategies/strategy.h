@@ -24,11 +24,15 @@ struct Problem {
   /// Whether `dims` hold the innermost dimension, or one along which a major tensor is dense.
   [[nodiscard]] bool canRunFastest(DimSet dims) const;
 
-  /// A Band over `dims` with no factors yet. The size classes are powers of two up to `coarseUpTo`,
-  /// and four to the octave above.
+  /// The largest size of the class. Classes are powers of two up to `coarseUpTo`, and four to the
+  /// octave above.
+  [[nodiscard]] int64_t sizeClass(int64_t extent, int64_t coarseUpTo = 0) const;
+  /// A Band over `dims` with no factors yet.
   [[nodiscard]] Band band(DimSet dims, int64_t coarseUpTo = 0) const;
   /// A copy of `band` for each vector width that is worth trying.
   [[nodiscard]] std::vector<Band> vectorized(const Band& band) const;
+  /// Likewise, and a peeled one if `band` runs along long rows that are dense but not aligned.
+  [[nodiscard]] std::vector<Band> vectorizedOrPeeled(const Band& band) const;
 };
 
 struct Proposals {

@@ -21,7 +21,7 @@ bool gains(const Work& work, DimSet fast, DimSet slow) {
 
 void proposeTiles(const Problem& problem, DimSet fastDims, DimSet slowDims, Proposals& proposals) {
   const Band batch = problem.band(problem.rows() & ~fastDims & ~slowDims, INT64_MAX);
-  for (Band fast : problem.vectorized(problem.band(fastDims))) {
+  for (Band fast : problem.vectorizedOrPeeled(problem.band(fastDims))) {
     for (Band slow : problem.vectorized(problem.band(slowDims, INT64_MAX))) {
       const bool transposes = slow.vector > 1 || problem.canRunFastest(slowDims);
       for (const int64_t across : powersOfTwo(transposes ? 4 : 32, transposes ? 32 : 256,

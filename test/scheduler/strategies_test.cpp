@@ -22,6 +22,8 @@ std::vector<Example> examples() {
   return {{"pointwise", biasGelu(37, 131)},
           {"pointwise", swiglu(20, 72)},
           {"tiled", pairwiseDistance(70, 300)},
+          {"tiled", biasGelu(5, 2101)},
+          {"held_rows", scaledSoftmax({5, 2101}, 1)},
           {"transpose", plusTransposed(136, 72)},
           {"reduce_rows", dot({300, 3}, {1}, Float32)},
           {"reduce_rows", dot({5, 5000}, {1}, BFloat16)},
