@@ -40,7 +40,7 @@ c10::IValue StandIns::addArgument(const c10::IValue& argument) {
   } else if (argument.isList()) {
     c10::impl::GenericList list(argument.toList().elementType());
     for (const c10::IValue& element : argument.toListRef()) list.push_back(addArgument(element));
-    meaning.standIn = std::move(list);
+    meaning.standIn = list;
   } else if (argument.isTuple()) {
     meaning.standIn = c10::ivalue::Tuple::create(mapped(
         elementsOf(argument), [&](const c10::IValue& element) { return addArgument(element); }));

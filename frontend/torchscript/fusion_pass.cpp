@@ -28,7 +28,7 @@ namespace jit = torch::jit;
 c10::Symbol groupSymbol() { return c10::Symbol::fromQualString("braze::Group"); }
 
 jit::Operation makeGroupOperation(const jit::Node* node) {
-  const std::shared_ptr<jit::Graph> graph = node->g(jit::attr::Subgraph);
+  const std::shared_ptr<jit::Graph>& graph = node->g(jit::attr::Subgraph);
   const auto group = std::make_shared<Group>(lowerBlock(*graph->block()).routine);
   return [graph, group](Stack& stack) { group->run(stack); };
 }
