@@ -206,7 +206,8 @@ def cases_of(op, device, dtype):
             )
         if op.inplace_variant and not is_view(op):
             yield index, case_of(op, sample, f"{name} in place", op.inplace_variant)
-    if op.supports_autograd and dtype in (torch.float32, torch.bfloat16):
+    # The tracer records `fill` as `full_like`, which has no gradient.
+    if op.supports_autograd and op.name != "fill" and dtype in (torch.float32, torch.bfloat16):
         for index, sample in samples_of(op, device, dtype, requires_grad=True):
             name = f"{short(dtype)} #{index} gradient"
             case = case_of(op, sample, name, differentiates=True)
