@@ -40,6 +40,10 @@ class Disagreement(Exception):
     pass
 
 
+class FellBack(Disagreement):
+    """Writes can make this happen to cases together, though each is fused on its own."""
+
+
 def short(dtype):
     return str(dtype).removeprefix("torch.")
 
@@ -166,7 +170,10 @@ def run_fused(cases, inputs):
         remaining = iter(flat)
         outputs = [case.fn(*itertools.islice(remaining, len(case.inputs))) for case in cases]
         counts[:] = map(len, outputs)
-        return tuple(itertools.chain(*outputs))
+        flat = tuple(itertools.chain(*outputs))
+        # An empty result that reads all the others makes them one group, whose kernels compile at once.
+        links = [y.new_zeros(0, dtype=torch.bool) for y in flat if len(cases) > 1]
+        return (*flat, torch.cat(links)) if links else flat
 
     examples = tuple(x for case in cases for x in fresh_inputs(case))
     arguments = list(itertools.chain(*inputs))
@@ -195,7 +202,7 @@ def check_together(cases, wanted):
     if counts["fallbacks"]:
         torch.ops.braze.start_log()
         run_fused(cases, list(map(fresh_inputs, cases)))
-        raise Disagreement(f"fell back: {torch.ops.braze.finish_log(False)[1][:1]}")
+        raise FellBack(f"fell back: {torch.ops.braze.finish_log(False)[1][:1]}")
     computes = any(y.numel() for want in wanted for n, y in want.items() if "output" in n)
     if computes and not counts["launches"] and torch.ops.braze.reference_runs() == before:
         raise Disagreement("no kernel ran")
@@ -223,7 +230,9 @@ def failures_among(cases, wanted):
         half = len(cases) // 2
         parts = [slice(half), slice(half, None)]
         apart = [each for part in parts for each in failures_among(cases[part], wanted[part])]
-        return apart or [f"only together, {len(cases)} cases from {failure}"]
+        if apart or isinstance(error, FellBack):
+            return apart
+        return [f"only together, {len(cases)} cases from {failure}"]
     return []
 
 

@@ -24,13 +24,14 @@ LARGEST_VALUE = 40
 # "{n}" is the extent of "{d}", "{k}" a position along it, "{i}" a tensor of such positions in the
 # shape of "{a}", "{w}" a vector for its last axis, "{p}" a permutation and "{t}" a dtype.
 MOVES = """
-    {a}.transpose({d}, -1) | {a}.permute({p}) | {a}.unsqueeze({d}) | {a}.flatten({d}) | {a}.flip({D})
-    {a}.select({d}, {k}) | {a}.narrow({d}, {k}, {n} - {k}) | {a}[..., ::2] | {a}[1::3]
+    {a}.transpose({d}, -1) | {a}.permute({p}) | {a}.unsqueeze({d}) | {a}.flatten({d}) | {a}[1::3]
+    {a}.flip({D}) | {a}.select({d}, {k}) | {a}.narrow({d}, {k}, {n} - {k}) | {a}[..., ::2]
     {a}.chunk(2, {d})[-1] | {a}.roll({k}, {d}) | {a}.reshape(-1, {n}) | {a}.unflatten({d}, (2, -1))
-    {a}.unsqueeze(0).expand(3, *{s}) | {a}.contiguous() | {a}.repeat_interleave(2, {d}) | {a}.tril(1)
-    torch.cat([{a}, -{a}], {d}) | torch.cat([{a}, {b}.expand({s})], {d}) | {a}.gather({d}, {i})
-    torch.stack([{a}, {b}.expand({s})], {d}) | F.pad({a}, (2, 1), value=1.0) | {a}.neg()
+    {a}.unsqueeze(0).expand(3, *{s}) | {a}.contiguous() | {a}.repeat_interleave(2, {d}) | {a}.neg()
+    {a}.tril(1) | torch.cat([{a}, -{a}], {d}) | torch.cat([{a}, {b}.expand({s})], {d})
+    {a}.gather({d}, {i}) | torch.stack([{a}, {b}.expand({s})], {d}) | F.pad({a}, (2, 1), value=1.0)
     {a}.index_select({d}, {i}.flatten()[:3]) | {a}.masked_fill({m}, 2) | torch.where({m}, {a}, {b})
+    {a}[{i}.select({d}, 0)] | {a}[:, {i}.flatten()[:2, None], {i}.flatten()[:3] - 1]
 """
 EXACT = """
     {a} + {b} | {a} - {b} | {a} * {b} | {a} * 0.75 | {a} + 3 | 1.5 - {a} | {a} * {a} | {a} / 4
@@ -38,14 +39,15 @@ EXACT = """
     written({a}, {d}, {k}, {b}) | {a} * torch.arange({a}.size(-1), device={a}.device).clamp(max=3)
 """
 SMOOTH = """
-    {a}.tanh() | {a}.sigmoid() | {a}.sin() | {a}.erf() | ({a} * 0.25).exp() | F.silu({a}) | F.gelu({a})
-    F.gelu({a}, approximate='tanh') | F.softplus({a}) | ({a} * {a} + 1).rsqrt() | ({a} * {a} + 1).log()
-    {b} / ({a} * {a} + 1) | torch.addcmul({a}, {b}, {c}, value=0.5) | torch.lerp({a}, {b}, 0.25)
-    {a}.sum({D}) | {a}.sum({D}, keepdim=True) | {a}.mean({D}) | {a} - {a}.mean({D}, keepdim=True)
-    {a}.mean() | {a}.var({D}, correction=0) | {a}.logsumexp({D}) | {a}.softmax({d}) | {a}.cumsum({d})
-    {a}.log_softmax({d}) | F.layer_norm({a}, {s}[-1:], {w}, None, 0.5) | F.mse_loss({a}, {a}.flip({d}))
-    F.rms_norm({a}, {s}[-1:], {w}, 0.5) | F.group_norm({a}, 2, eps=0.5)
-    F.batch_norm({a}, None, None, training=True, eps=0.5) | F.cross_entropy({a}.movedim({d}, 1), {i}.select({d}, 0))
+    {a}.tanh() | {a}.sigmoid() | {a}.sin() | {a}.erf() | ({a} * 0.25).exp() | F.silu({a})
+    F.gelu({a}) | F.gelu({a}, approximate='tanh') | F.softplus({a}) | ({a} * {a} + 1).rsqrt()
+    ({a} * {a} + 1).log() | {b} / ({a} * {a} + 1) | torch.addcmul({a}, {b}, {c}, value=0.5)
+    torch.lerp({a}, {b}, 0.25) | {a}.sum({D}) | {a}.sum({D}, keepdim=True) | {a}.mean({D})
+    {a} - {a}.mean({D}, keepdim=True) | {a}.mean() | {a}.var({D}, correction=0) | {a}.logsumexp({D})
+    {a}.softmax({d}) | {a}.cumsum({d}) | {a}.log_softmax({d}) | F.mse_loss({a}, {a}.flip({d}))
+    F.layer_norm({a}, {s}[-1:], {w}, None, 0.5) | F.rms_norm({a}, {s}[-1:], {w}, 0.5)
+    F.group_norm({a}, 2, eps=0.5) | F.batch_norm({a}, None, None, training=True, eps=0.5)
+    F.cross_entropy({a}.movedim({d}, 1), {i}.select({d}, 0))
 """
 KINKED = """
     {a}.relu() | {a}.abs() | {a}.clamp(-0.5, 1) | torch.maximum({a}, {b}) | F.leaky_relu({a}, 0.25)
@@ -175,9 +177,12 @@ class Program:
         [family] = self.rng.choices(list(WEIGHTS), list(WEIGHTS.values()))
         templates = [t for line in family.strip().splitlines() for t in line.strip().split(" | ")]
         inputs = len(self.inputs)
-        source, operands = self.fill(self.rng.choice(templates))
+        template = self.rng.choice(templates)
+        source, operands = self.fill(template)
         value = self.evaluate(family, source, operands)
-        if value is None:
+        # The gradient of a long gather stays with PyTorch.
+        is_long = max(operands[0].tensor.shape, default=1) > 1000
+        if value is None or (self.differentiates and "{i}" in template and is_long):
             del self.inputs[inputs:]
             return
         for operand in operands:
@@ -210,13 +215,15 @@ class Program:
 
     def source(self):
         inputs = [v.tensor for v in self.inputs]
+        # Views alone would need no kernel.
+        results = [*map(self.returned, self.outputs), f"{self.outputs[-1].name}.clone()"]
         lines = [
             *(
                 f"# x{i}: {short(x.dtype)}{[*x.shape]}, strides {x.stride()}"
                 for i, x in enumerate(inputs)
             ),
             *self.lines,
-            f"return [{', '.join(map(self.returned, self.outputs))}, {self.outputs[-1].name}.clone()]",
+            f"return [{', '.join(results)}]",
         ]
         return "\n    ".join([f"def program({', '.join(v.name for v in self.inputs)}):", *lines])
 

@@ -7,20 +7,19 @@ from random_programs import Program
 PER_TEST = 25
 
 
-def check(first, count, device, batch=1):
+def check(first, count, device):
     cases = [Program(seed).case(device) for seed in range(first, first + count)]
-    assert assert_all_agree(cases, batch) == count
+    assert assert_all_agree(cases) == count
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("first", range(0, 2000, PER_TEST))
 def test_kernels_agree_on_2000_programs(first, device):
-    # A batch saves the emulator's compiler its start, but also changes what shares a kernel.
-    check(first, PER_TEST, device, batch=PER_TEST if device == "cpu" else 1)
+    check(first, PER_TEST, device)
 
 
 def test_kernels_agree_on_a_few_programs(device):
-    check(0, 40, device, batch=40)
+    check(0, 40, device)
 
 
 @pytest.mark.parametrize("first", range(0, 500, 100))

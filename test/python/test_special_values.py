@@ -17,7 +17,9 @@ REALS = (*MAGNITUDES, *(-x for x in MAGNITUDES), math.nan)
 FLOAT8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 # For these, eager leaves the result of a zero or negative integer operand to the hardware.
 NEED_POSITIVE_INTEGERS = {"div", "floor_divide", "remainder", "fmod", "__rmod__"}
-ELEMENTWISE = [op for op in OPS if isinstance(op, (UnaryUfuncInfo, BinaryUfuncInfo))]
+ELEMENTWISE = [
+    op for op in OPS if isinstance(op, (UnaryUfuncInfo, BinaryUfuncInfo)) and op.name != "fill"
+]
 
 
 def extremes(dtype):

@@ -200,6 +200,28 @@ Results embedded(Call& call) {
   return fresh(where(isPadding, detach(rows), rows));
 }
 
+/// Eager iterates over the source, which it gives stride 0 along the indices' axes, and the
+/// indices.
+Sizes indexedStrides(Call& call, const Axes& axes, const Sizes& indexSizes, const Sizes& sizes) {
+  const Sizes& own = call[0].tensor().strides();
+  Sizes strides(own.begin(), own.begin() + axes.front());
+  strides.resize(strides.size() + indexSizes.size());
+  append(strides, std::span(own).subspan(axes.back() + 1));
+  std::vector<Geometry> operands = {{sizes, strides}};
+  for (const Argument& index : pick(call[1].elements(), axes)) {
+    Geometry geometry = expandedView(index.tensor(), indexSizes).geometry();
+    geometry.sizes.resize(sizes.size() - axes.front(), 1);
+    geometry.strides.resize(geometry.sizes.size(), 1);
+    operands.push_back(std::move(geometry));
+  }
+  const auto differs = [&](const Geometry& index) { return index.strides != operands[1].strides; };
+  if (call.onCuda() && anyOf(std::span(operands).subspan(1), differs)) {
+    operands.resize(2);
+    operands[1].strides = stridesIn(Format::Contiguous, operands[1].sizes);
+  }
+  return pointwiseStrides(sizes, operands);
+}
+
 /// `x[:, i, j]`, with tensors of positions for neighbouring axes.
 Results indexed(Call& call) {
   const Tensor& x = call[0].tensor();
@@ -208,11 +230,9 @@ Results indexed(Call& call) {
   require(!axes.empty() && axes == axisRange(axes.front(), axes.back() + 1) &&
               count(indices) <= x.rank(),
           "the indexed axes are not neighbours");
-  require(isContiguous(x.geometry()), "its tensors are not contiguous");
   const TensorView source = call[0].value();
   TensorView flat;
   for (const int axis : axes) {
-    require(isContiguous(indices[axis].tensor().geometry()), "its tensors are not contiguous");
     const TensorView extent = countAlong(source, {axis});
     const TensorView given = cast(indicesOf(indices[axis]), DataType::Int64);
     const TensorView index = where(given < 0, given + extent, given);
@@ -223,7 +243,8 @@ Results indexed(Call& call) {
   Shape merged = source.shape();
   merged.erase(merged.begin() + axes.front() + 1, merged.begin() + axes.back() + 1);
   merged[axes.front()] = product(pick(x.sizes(), axes));
-  return fresh(indexSelect(reshape(source, merged), axes.front(), flat));
+  const TensorView result = indexSelect(reshape(source, merged), axes.front(), flat);
+  return allocate(result, indexedStrides(call, axes, flat.node().sizes(), result.node().sizes()));
 }
 
 /// Writes `part` to the slice or the position of the fresh tensor `whole` that the call names.
