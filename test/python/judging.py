@@ -7,16 +7,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import pytest
 import torch
-from checks import TOLERANCE, counting, rand, strides_that_matter
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import braze
 from braze._backend import _compile as compile_fx
+from checks import TOLERANCE, counting, rand, strides_that_matter
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)

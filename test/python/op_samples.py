@@ -8,10 +8,11 @@ import textwrap
 from functools import cache, partial
 
 import torch
-from judging import DTYPES, TRANSLATED, Case, short
 from torch import Tensor
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from judging import DTYPES, TRANSLATED, Case, short
 
 # By OpInfo name, with all its variants but those in OTHER_VARIANTS. "F." is torch.nn.functional.
 FAMILIES = {

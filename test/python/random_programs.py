@@ -13,6 +13,7 @@ import sys
 from dataclasses import dataclass
 
 import torch
+
 from checks import TOLERANCE
 from judging import DTYPES, FLOATS, REJECTIONS, Case, copy_of, short
 

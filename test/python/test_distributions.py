@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from checks import fusing
-from judging import FLOATS, short
 
 import braze
+from checks import fusing
+from judging import FLOATS, short
 
 COUNT = 60_000
 # A right generator strays this many standard deviations once in 10^6 times; the seed is fixed.

@@ -4,6 +4,10 @@ import random
 
 import pytest
 import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves
+
+import braze
 from judging import (
     DTYPES,
     REJECTIONS,
@@ -15,10 +19,6 @@ from judging import (
     short,
 )
 from op_samples import OPS, case_of, dtypes_of, is_plain, samples_of
-from torch import Tensor
-from torch.utils._pytree import tree_leaves
-
-import braze
 
 each_op = pytest.mark.parametrize("op", OPS, ids=lambda op: op.full_name)
 pytestmark = pytest.mark.filterwarnings("ignore")

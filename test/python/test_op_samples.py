@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from checks import ROOT
 from judging import assert_all_agree, reference_engine
 from op_samples import FAMILIES, OPS, all_cases_of, cases_of, document, dtypes_of, ops_named

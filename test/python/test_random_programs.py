@@ -1,6 +1,7 @@
 """Random programs agree with eager, gradients too. `--exhaustive` runs 2,000 as kernels."""
 
 import pytest
+
 from judging import assert_all_agree, reference_engine
 from random_programs import Program
 

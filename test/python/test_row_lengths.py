@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+
 from checks import rand
 from judging import DTYPES, FLOATS, Case, assert_all_agree, short
 

@@ -5,12 +5,12 @@ import math
 
 import pytest
 import torch
-from checks import fusing
-from judging import FLOATS, INTEGERS, Case, assert_all_agree, short
-from op_samples import OPS, dtypes_of
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 
 import braze
+from checks import fusing
+from judging import FLOATS, INTEGERS, Case, assert_all_agree, short
+from op_samples import OPS, dtypes_of
 
 MAGNITUDES = (0.0, 1e-3, 0.5, 1.0, 2.5, 3.0, 20.0, 100.0, 1e4, math.inf)
 REALS = (*MAGNITUDES, *(-x for x in MAGNITUDES), math.nan)
@@ -36,7 +36,9 @@ def case_of(op, dtype, device):
     if isinstance(op, BinaryUfuncInfo):
         inputs = tuple(torch.cartesian_prod(values, values).t().contiguous())
         if op.name in NEED_POSITIVE_INTEGERS and dtype in INTEGERS:
-            inputs = tuple(x.clamp(min=1) if i == (op.name != "__rmod__") else x for i, x in enumerate(inputs))
+            inputs = tuple(
+                x.clamp(min=1) if i == (op.name != "__rmod__") else x for i, x in enumerate(inputs)
+            )
     return Case(f"{op.full_name} {short(dtype)}", lambda *xs: [op.op(*xs, **kwargs)], inputs)
 
 
@@ -46,7 +48,9 @@ def test_elementwise_operators(dtype, device):
     assert assert_all_agree([case_of(op, dtype, device) for op in ops], batch=len(ops))
 
 
-@pytest.mark.parametrize(("storage", "dtype"), list(itertools.product(FLOAT8, FLOATS[1:])), ids=short)
+@pytest.mark.parametrize(
+    ("storage", "dtype"), list(itertools.product(FLOAT8, FLOATS[1:])), ids=short
+)
 def test_float8_is_converted_and_moved_as_in_eager(storage, dtype, device):
     def program(stored, wide, storage: torch.dtype):
         return stored.to(wide.dtype), torch.cat([stored.t(), wide.to(storage)[:16]])
