@@ -68,10 +68,21 @@ class ReductionBuilder {
                                                             .index = *elements}),
                                                 dtype_)
                                : over(Combiner::Sum, one);
-    const ValueId divisor = elements ? n : apply(ElementOp::Maximum, {n, one});
-    const ValueId mean = apply(ElementOp::Div, {over(Combiner::Sum, x), divisor});
+    const ValueId total = over(Combiner::Sum, x);
+    const ValueId mean = elements ? apply(ElementOp::Div, {total, n}) : meanOf(total, n);
     const ValueId deviation = graph_.apply(ElementOp::Sub, {x, mean});
     return {mean, over(Combiner::Sum, graph_.apply(ElementOp::Mul, {deviation, deviation})), n};
+  }
+
+  /// Joins the Moments of `loops` by three plain sums, which are far cheaper across threads.
+  Tuple poolMoments(const Tuple& parts, const std::vector<int>& loops) {
+    if (loops.empty()) return parts;
+    const auto sum = [&](ValueId value) { return join(Combiner::Sum, {value}, loops, {})[0]; };
+    const auto times = [&](ValueId a, ValueId b) { return graph_.apply(ElementOp::Mul, {a, b}); };
+    const ValueId n = sum(parts[2]);
+    const ValueId mean = meanOf(sum(times(parts[2], parts[0])), n);
+    const ValueId apart = graph_.apply(ElementOp::Sub, {parts[0], mean});
+    return {mean, sum(graph_.apply(ElementOp::Fma, {times(parts[2], apart), apart, parts[1]})), n};
   }
 
   /// Where each element has a guard of its own, it is cheaper to apply it once than in both passes.
@@ -91,6 +102,12 @@ class ReductionBuilder {
   }
 
  private:
+  /// Zero for no elements.
+  ValueId meanOf(ValueId total, ValueId n) {
+    const ValueId divisor = apply(ElementOp::Maximum, {n, graph_.literal(1.0, dtype_)});
+    return graph_.apply(ElementOp::Mul, {total, apply(ElementOp::Reciprocal, {divisor})});
+  }
+
   ValueId apply(ElementOp op, Tuple operands) {
     return graph_.apply(op, std::move(operands), approximate_);
   }
@@ -121,6 +138,13 @@ std::vector<ValueId> buildReduction(ValueGraph& graph, const Loops& loops, const
     }
     tuple = builder.twoPasses(tuple[0], tile, std::exchange(nest.predicate, {}), std::nullopt);
     std::erase_if(first, inTile);
+    if (reduce.combiner == Combiner::Moments) {
+      const auto inThread = [&](int loop) { return isSerial(loops[loop].type); };
+      tuple =
+          builder.poolMoments(builder.join(reduce.combiner, tuple, filtered(first, inThread), {}),
+                              filtered(first, inBlock));
+      std::erase_if(first, [&](int loop) { return inThread(loop) || inBlock(loop); });
+    }
   }
   for (const std::vector<int>& level : nest.levels) {
     tuple =

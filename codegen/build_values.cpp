@@ -22,7 +22,6 @@ class ValueBuilder {
     for (int i = 0; i < count(fusion_.inputs()); ++i) {
       const Node& input = fusion_[fusion_.inputs()[i]];
       addBuffer(Buffer::Space::Input, i, input.dtype, std::get<op::Input>(input.op).alignment);
-      graph_.buffers.back().lookAhead = schedule.stage(fusion_.inputs()[i]).lookAhead;
     }
   }
 

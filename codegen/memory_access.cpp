@@ -28,14 +28,10 @@ bool canPackAlong(int lane, const Value& access, const Buffer& buffer, const Loo
          allOf(access.predicate, isLinear);
 }
 
-Code addressOf(const Buffer& buffer, const Expr& offset) {
-  return {offset == 0 ? buffer.name : buffer.name + " + ({0})", {offset}};
-}
-
 Statement transfer(const Value& access, const Buffer& buffer, const Expr& offset, int64_t width,
                    const std::string& pack) {
   const bool shared = buffer.space == Buffer::Space::Shared;
-  const Code address = addressOf(buffer, offset);
+  const Code address(offset == 0 ? buffer.name : buffer.name + " + ({0})", {offset});
   const char* suffix = shared ? "Shared" : "";
   if (access.kind == Value::Kind::Read) {
     return {Assign{pack, Code(fmt::format("load{}<{}>({{0}})", suffix, width), {address})},
@@ -129,15 +125,6 @@ Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& 
   Block wide = {transfer(access, buffer, base, width, pack)};
   if (!straddles) return inLoops({}, whole, std::move(wide));
   return {{If{whole, std::move(wide), transferLanes(access, buffer, tile.lane, pack, loops)}}};
-}
-
-Block prefetchTile(const Value& read, const Buffer& buffer, const PackedTile& tile, int loop,
-                   const Loops& loops) {
-  Expr offset = substituteLoop(read.index, loop,
-                               within(loops[loop].variable + buffer.lookAhead, loops[loop].extent));
-  if (tile.lane >= 0) offset = substituteLoop(offset, tile.lane, 0);
-  return inLoops(tile.outer, inLoops({}, guardsOf(offset),
-                                     {{Call{Code("prefetch({0})", {addressOf(buffer, offset)})}}}));
 }
 
 }  // namespace braze

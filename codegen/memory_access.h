@@ -38,8 +38,4 @@ struct PackedTile {
 [[nodiscard]] Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& tile,
                                  const std::string& pack, const Loops& loops);
 
-/// Asks L2 for the tile that `read` will load in a later iteration of the serial `loop`.
-[[nodiscard]] Block prefetchTile(const Value& read, const Buffer& buffer, const PackedTile& tile,
-                                 int loop, const Loops& loops);
-
 }  // namespace braze

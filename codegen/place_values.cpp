@@ -280,8 +280,6 @@ class Placer {
     Block nest = inNest(tile.outer, finish(std::move(body)));
     emit({{std::move(array)}});
     emit(std::move(nest));
-    if (buffer.lookAhead > 0 && scope().loop >= 0 && read.after.empty())
-      emit(prefetchTile(read, buffer, tile, scope().loop, loops_));
     scope().values.emplace(id, Stored{tile.element(name, loops_), name, tile});
   }
 

@@ -29,7 +29,6 @@ struct Buffer {
   int alignment = kMaxAlignment;
   int64_t elements = 0;  ///< in shared memory
   bool written = false;
-  int lookAhead = 0;  ///< how many iterations of a serial loop its reads are prefetched
 };
 
 /// One number, as a function of loop variables.

@@ -17,6 +17,8 @@
 namespace braze {
 namespace {
 
+/// What a launch costs the host, beyond its time on the GPU.
+constexpr double kHostMicroseconds = 0.5;
 constexpr size_t kMaxCandidates = 28;
 /// So that the tuner sees each strategy, even where the cost model misjudges one.
 constexpr int kMaxFromOneStrategy = 16;
@@ -30,17 +32,18 @@ BufferRef argumentOf(const Fusion& fusion, int output) {
 
 class Planner {
  public:
-  Planner(const Fusion& concrete, DeviceDescription device)
-      : rooted_(findRoots(prepareForScheduling(concrete))),
-        extractor_(rooted_),
-        device_(std::move(device)) {}
+  Planner(const Fusion& prepared, DeviceDescription device)
+      : rooted_(findRoots(prepared)), extractor_(rooted_), device_(std::move(device)) {}
 
   std::vector<std::vector<int>> segmentation(double eagerness) {
-    const auto cost = [&](const std::vector<int>& roots) {
-      const std::optional<RankedTiling>& best = bestFor(roots);
-      return best ? best->microseconds : std::numeric_limits<double>::infinity();
-    };
-    return segment(rooted_, extractor_, cost, eagerness);
+    return segment(
+        rooted_, extractor_, [&](const std::vector<int>& roots) { return cost(roots); }, eagerness);
+  }
+
+  double cost(const std::vector<std::vector<int>>& kernels) {
+    double sum = 0;
+    for (const std::vector<int>& roots : kernels) sum += cost(roots);
+    return sum;
   }
 
   Plan plan(const std::vector<std::vector<int>>& kernels) {
@@ -68,6 +71,11 @@ class Planner {
   }
 
  private:
+  double cost(const std::vector<int>& roots) {
+    const std::optional<RankedTiling>& best = bestFor(roots);
+    return best ? best->microseconds + kHostMicroseconds : std::numeric_limits<double>::infinity();
+  }
+
   const std::optional<RankedTiling>& bestFor(const std::vector<int>& roots) {
     const auto [entry, isNew] = best_.try_emplace(roots);
     if (isNew) {
@@ -115,27 +123,44 @@ class Planner {
   std::map<TensorId, BufferRef> buffers_;
 };
 
+/// A Plan for each form of the Fusion and each eagerness to merge, the cheapest at the first
+/// eagerness in front.
+std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& device,
+                           const std::vector<double>& eagerness) {
+  std::vector<Fusion> forms;
+  for (const auto form : {LongReductions::Whole, LongReductions::InChunks})
+    addUnique(forms, prepareForScheduling(concrete, form));
+  std::vector<Plan> plans;
+  double least = std::numeric_limits<double>::infinity();
+  for (const Fusion& form : forms) {
+    Planner planner(form, device);
+    std::vector<std::vector<std::vector<int>>> segmentations;
+    for (const double each : eagerness) addUnique(segmentations, planner.segmentation(each));
+    const double cost = planner.cost(segmentations[0]);
+    const std::vector<Plan> more =
+        mapped(segmentations, [&](const auto& kernels) { return planner.plan(kernels); });
+    plans.insert(cost < least ? plans.begin() : plans.end(), more.begin(), more.end());
+    least = std::min(least, cost);
+  }
+  return plans;
+}
+
 }  // namespace
 
 Plan choosePlan(const Fusion& concrete, const DeviceDescription& device) {
-  Planner planner(concrete, device);
-  return planner.plan(planner.segmentation(1));
+  return std::move(plansFor(concrete, device, {1}).front());
 }
 
 Plan plainPlan(const Fusion& concrete, const DeviceDescription& device) {
   DeviceDescription plain = device;
   plain.maxClusterBlocks = 1;
   plain.cooperativeLaunch = false;
-  Planner planner(concrete, plain);
+  Planner planner(prepareForScheduling(concrete, LongReductions::InChunks), plain);
   return planner.plan(planner.segmentation(0));
 }
 
 std::vector<Plan> candidatePlans(const Fusion& concrete, const DeviceDescription& device) {
-  Planner planner(concrete, device);
-  std::vector<std::vector<std::vector<int>>> segmentations;
-  for (const double eagerness : {1.0, 1.5, 0.75})
-    addUnique(segmentations, planner.segmentation(eagerness));
-  return mapped(segmentations, [&](const auto& kernels) { return planner.plan(kernels); });
+  return plansFor(concrete, device, {1, 1.5, 0.85});
 }
 
 std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDescription& device) {

@@ -10,6 +10,7 @@
 #include "csrc/ir/match.h"
 #include "csrc/ir/primitives.h"
 #include "csrc/ops/elementwise.h"
+#include "csrc/ops/normalization.h"
 #include "csrc/ops/reductions.h"
 #include "csrc/passes/rebuild.h"
 #include "csrc/passes/rounding.h"
@@ -21,6 +22,9 @@ namespace {
 /// A run of memory this long is read efficiently by itself.
 constexpr int64_t kLongRun = 64;
 constexpr int64_t kManyRows = 256;
+constexpr int64_t kEnoughBlocks = 512;
+constexpr int64_t kResultsPerBlock = 64;
+constexpr int64_t kLeastChunk = 4096;
 constexpr int64_t kScanChunk = 2048;
 
 /// The Max that `sum` shifts its exponentials by, if it is a sum of that form.
@@ -43,19 +47,49 @@ std::optional<TensorId> shiftOf(const Fusion& fusion, const Node& sum) {
   return matches ? std::optional(spread.operands[0]) : std::nullopt;
 }
 
-/// The innermost reduced axes in memory, if they are short and a kept axis parts them from many
-/// rows.
-Axes shortInnerRun(const Node& reduction, std::vector<int> order) {
-  std::erase_if(order, [&](int axis) { return reduction.logical[axis].extent == 1; });
+/// A reduction as two: first over the axes that are not in `later`, after one axis is cut in two.
+struct Stages {
+  Axes later;
+  int cutAxis = -1;
+  int64_t pieces = 1;  ///< the outer part of that axis, which is reduced later
+};
+
+/// Where a reduction takes a short run of memory from each of many rows, as a group norm in
+/// channels-last does, the rows are reduced first, with whole vectors. `order` loses the run.
+Stages withShortRunLater(const Node& reduction, std::vector<int>& order) {
   Axes run;
   int64_t elements = 1;
-  for (; !order.empty() && reduction.logical[order.back()].type == IterType::Reduction;
-       order.pop_back()) {
-    run.push_back(order.back());
-    elements *= reduction.logical[order.back()].extent.value();
+  for (auto axis = order.rbegin();
+       axis != order.rend() && reduction.logical[*axis].type == IterType::Reduction; ++axis) {
+    run.push_back(*axis);
+    elements *= reduction.logical[*axis].extent.value();
   }
-  const bool pays = elements < kLongRun && reduction.reducedElements() >= kManyRows * elements;
-  return pays ? run : Axes{};
+  if (elements >= kLongRun || reduction.reducedElements() < kManyRows * elements) return {};
+  order.resize(order.size() - run.size());
+  return {run};
+}
+
+/// Leaves the outermost reduced axes for later, until there is work for enough blocks.
+Stages inChunks(const Node& reduction, const std::vector<int>& order, Stages stages) {
+  const auto extentOf = [&](int axis) { return reduction.logical[axis].extent.value(); };
+  const int64_t results = reduction.elements() * product(mapped(stages.later, extentOf));
+  const bool isOuter =
+      !order.empty() && reduction.logical[order.back()].type != IterType::Reduction;
+  const int64_t blocks = isOuter ? ceilDiv(results, kResultsPerBlock) : results;
+  int64_t wanted =
+      std::min(kEnoughBlocks, reduction.elements() * reduction.reducedElements() / kLeastChunk) /
+      blocks;
+  if (wanted < 4) return stages;
+  for (const int axis : order) {
+    if (reduction.logical[axis].type != IterType::Reduction || wanted < 2) continue;
+    int64_t pieces = std::min(wanted * 3 / 2, extentOf(axis));
+    while (extentOf(axis) % pieces != 0) --pieces;
+    if (pieces < extentOf(axis))
+      return pieces * 3 < wanted ? stages : Stages{stages.later, axis, pieces};
+    stages.later.push_back(axis);
+    wanted /= pieces;
+  }
+  return stages;
 }
 
 /// The results of `combiner` over `axes`, from its results over the other axes.
@@ -107,31 +141,42 @@ Fusion joinSumsOfExponentials(const Fusion& fusion) {
   });
 }
 
-/// Where a reduction takes a short run of memory from each of many rows, as a group norm in
-/// channels-last does, reduces over the rows first, with whole vectors, and then over the run.
-Fusion splitInterleavedReductions(const Fusion& fusion) {
-  const MemoryOrder order(fusion);
+std::vector<TensorView> reduceInStages(Fusion& fusion, const Node& node, const Stages& stages) {
+  std::vector<TensorView> operands =
+      mapped(node.operands, [&](TensorId id) { return TensorView(fusion, id); });
+  Axes first =
+      filtered(combinedAxes(node), [&](int axis) { return !contains(stages.later, axis); });
+  Axes later = stages.later;
+  if (stages.cutAxis >= 0) {
+    for (TensorView& operand : operands)
+      operand = splitChannels(operand, stages.cutAxis, stages.pieces);
+    for (Axes* axes : {&first, &later}) {
+      for (int& axis : *axes) axis += axis >= stages.cutAxis ? 1 : 0;
+    }
+    later.push_back(stages.cutAxis);
+  }
+  for (int& axis : later) axis -= count(filtered(first, [&](int gone) { return gone < axis; }));
+
+  const Combiner combiner = std::get<op::Reduce>(node.op).combiner;
+  return joinParts(combiner, prim::reduce(combiner, operands, first), later);
+}
+
+Fusion splitReductions(const Fusion& fusion, LongReductions form) {
+  const MemoryOrder memory(fusion);
   std::unordered_map<TensorId, std::vector<TensorView>> results;
   return rebuild(fusion, [&](Fusion& result, Node node, TensorId original) {
     if (const auto* component = node.as<op::Component>()) {
       const auto split = results.find(fusion[original].operands[0]);
       if (split != results.end()) return split->second[component->result];
     }
-    const auto* reduce = node.as<op::Reduce>();
-    if (reduce == nullptr || reduce->combiner == Combiner::SumExp)
+    if (!node.is<op::Reduce>() || reduces(node, Combiner::SumExp) || node.elements() == 0)
       return result.add(std::move(node));
-    const Axes run = shortInnerRun(node, order.axes(fusion[original].operands[0]));
-    if (run.empty()) return result.add(std::move(node));
-
-    const Axes rows = filtered(combinedAxes(node), [&](int axis) { return !contains(run, axis); });
-    const auto operands =
-        mapped(node.operands, [&](TensorId id) { return TensorView(result, id); });
-    const Axes remaining = mapped(run, [&](int axis) {
-      return axis - count(filtered(rows, [&](int row) { return row < axis; }));
-    });
-    results[original] =
-        joinParts(reduce->combiner, prim::reduce(reduce->combiner, operands, rows), remaining);
-    return results[original][0];
+    std::vector<int> order = filtered(memory.axes(fusion[original].operands[0]),
+                                      [&](int axis) { return node.logical[axis].extent != 1; });
+    Stages stages = withShortRunLater(node, order);
+    if (form == LongReductions::InChunks) stages = inChunks(node, order, stages);
+    if (stages.later.empty() && stages.cutAxis < 0) return result.add(std::move(node));
+    return (results[original] = reduceInStages(result, node, stages))[0];
   });
 }
 
@@ -150,12 +195,9 @@ Fusion splitLongScans(const Fusion& fusion) {
 
 }  // namespace
 
-Fusion prepareForScheduling(const Fusion& concrete) {
-  Fusion fusion = simplify(settleRounding(concrete));
-  for (const auto rewrite : {joinSumsOfExponentials, splitInterleavedReductions, splitLongScans}) {
-    fusion = rewrite(fusion);
-  }
-  return removeDeadNodes(fusion);
+Fusion prepareForScheduling(const Fusion& concrete, LongReductions form) {
+  const Fusion simple = simplify(settleRounding(concrete));
+  return removeDeadNodes(splitLongScans(splitReductions(joinSumsOfExponentials(simple), form)));
 }
 
 }  // namespace braze

@@ -1,11 +1,20 @@
 #pragma once
 
+#include <cstdint>
+
 #include "csrc/ir/fusion.h"
 
 namespace braze {
 
+/// How a reduction to few results may use the whole GPU.
+enum class LongReductions : uint8_t {
+  Whole,     ///< in one kernel, whose blocks wait for each other
+  InChunks,  ///< as one reduction of each chunk, and another over the chunks
+};
+
 /// Settles the rounding of a concrete Fusion, simplifies it, and rewrites its reductions and scans
 /// into forms that run faster. Those change only the order of sums.
-[[nodiscard]] Fusion prepareForScheduling(const Fusion& concrete);
+[[nodiscard]] Fusion prepareForScheduling(const Fusion& concrete,
+                                          LongReductions form = LongReductions::Whole);
 
 }  // namespace braze

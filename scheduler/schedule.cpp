@@ -273,15 +273,6 @@ Schedule& Schedule::circularBuffer(TensorRef tensor, int buffers) {
   return record("circularBuffer", {tensor.id, buffers});
 }
 
-Schedule& Schedule::prefetch(TensorRef tensor, int steps) {
-  require(contains(fusion().inputs(), tensor.id), "prefetch takes an input, which T{} is not",
-          tensor.id);
-  require(steps >= 1 && steps <= kMaxBuffers, "a prefetch runs 1 to {} iterations ahead",
-          kMaxBuffers);
-  stages_[tensor.id].lookAhead = steps;
-  return record("prefetch", {tensor.id, steps});
-}
-
 Schedule& Schedule::specialize() {
   specialized_ = true;
   return record("specialize", {});

@@ -67,7 +67,6 @@ struct Stage {
   int outerLoops = 0;            ///< how many of `loops` select the tile, rather than fill it
   int buffers = 1;               ///< of a circular buffer
   TensorId partial = kNoTensor;  ///< what rFactor split off
-  int lookAhead = 0;             ///< see `prefetch`
   bool peeled = false;
   bool transformed = false;  ///< an axis that is not reduced was scheduled
 };
@@ -114,8 +113,6 @@ class Schedule {
   Schedule& setMemoryType(TensorRef tensor, MemoryType memory);
   /// Fills the shared tiles of `tensor` for the next `buffers` - 1 iterations ahead of their use.
   Schedule& circularBuffer(TensorRef tensor, int buffers);
-  /// Brings what a serial loop reads of the input `tensor` into L2, `steps` iterations ahead.
-  Schedule& prefetch(TensorRef tensor, int steps);
 
   /// Bakes all sizes into the kernel, which then serves no others.
   Schedule& specialize();

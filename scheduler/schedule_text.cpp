@@ -48,7 +48,6 @@ Schedule& Schedule::apply(const ScheduleStep& step) {
   if (is("splitOuter", 3)) return splitOuter(small(0), small(1), step.arguments[2]);
   if (is("merge", 2)) return merge(small(0), small(1));
   if (is("peel", 3)) return peel(small(0), small(1), small(2));
-  if (is("prefetch", 2)) return prefetch(small(0), small(1));
   if (is("parallelize", 3)) {
     return parallelize(small(0), small(1), static_cast<ParallelType>(small(2, kLastEnumerator)));
   }

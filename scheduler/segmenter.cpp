@@ -10,8 +10,6 @@
 namespace braze {
 namespace {
 
-/// What a launch costs the host, beyond its time on the GPU.
-constexpr double kHostMicroseconds = 1.5;
 /// How many other kernels each is tried with, so that time stays near-linear.
 constexpr int kMaxPartners = 6;
 
@@ -125,8 +123,7 @@ class Segmenter {
                groups_[last].roots.begin(), groups_[last].roots.end(), std::back_inserter(roots));
     const double together = cost_(roots);
     if (!std::isfinite(together) ||
-        together > eagerness_ * (cost_(groups_[first].roots) + cost_(groups_[last].roots) +
-                                 kHostMicroseconds))
+        together > eagerness_ * (cost_(groups_[first].roots) + cost_(groups_[last].roots)))
       return false;
 
     const Group gone = std::exchange(groups_[first], {});

@@ -127,10 +127,6 @@ Schedule applyTiling(std::shared_ptr<const Fusion> fusion, const Work& work, con
     if (tiling.loadsEarly && isLate && !schedule.stage(access.tensor).held)
       schedule.computeAt(access.tensor);
   }
-  for (const Access* access : work.majorAccesses()) {
-    if (tiling.lookAhead > 0 && !access->writes)
-      schedule.prefetch(access->tensor, tiling.lookAhead);
-  }
   if (tiling.residentBlocks > 0) schedule.setResidentBlocks(tiling.residentBlocks);
   if (tiling.packed) schedule.keepPacked();
   return schedule;

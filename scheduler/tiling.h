@@ -38,7 +38,6 @@ struct Tiling {
   int residentBlocks = 0;
   bool packed = false;      ///< see Schedule::keepPacked
   bool loadsEarly = false;  ///< loads what later passes need before the first
-  int lookAhead = 0;        ///< see Schedule::prefetch
 
   [[nodiscard]] int64_t threads() const;
   [[nodiscard]] int64_t blocks() const;

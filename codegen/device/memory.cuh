@@ -99,13 +99,6 @@ __device__ __forceinline__ void store(T* address, Pack<T, N> value) {
   *checkAccess((Pack<T, N>*)address, true) = value;
 }
 
-// prefetch: starts to bring an element into L2.
-__device__ __forceinline__ void prefetch(const void* address) {
-#ifdef __CUDA_ARCH__
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-#endif
-}
-
 // loadShared: N elements of shared memory in one access.
 template <int N, class T>
 __device__ __forceinline__ Pack<T, N> loadShared(const T* address) {

@@ -79,10 +79,16 @@ __device__ __forceinline__ void joinCopies(State* from, int copies, State* total
   for (int first = group * kWidth; first < Items; first += kGroups * blocks * kWidth) {
     const int item = first + threadIdx.x % kWidth;
     State total[1] = {State::identity()};
-#pragma unroll 9
-    for (int copy = Sharers::member(); copy < copies && item < Items; copy += kLanes) {
-      State* const state = from + copy * Items + item;
-      total[0].join(*(Global ? checkAccess(state, false) : state));
+    // A batch is loaded before any of it is joined, so that its loads wait together.
+    constexpr int kBatch = !Global ? 4 : sizeof(State) <= 4 ? 17 : sizeof(State) <= 12 ? 5 : 3;
+    for (int copy = Sharers::member(); copy < copies && item < Items; copy += kBatch * kLanes) {
+      State batch[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        State* const state = from + (copy + i * kLanes) * Items + item;
+        batch[i] = copy + i * kLanes >= copies ? State::identity() : *(Global ? checkAccess(state, false) : state);
+      }
+      total[0].join(joinLanes(batch));
     }
     warpReduce<Sharers>(total);
     if (item < Items && Sharers::member() == 0) totals[item] = total[0];

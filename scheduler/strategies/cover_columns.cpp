@@ -60,7 +60,7 @@ class ColumnCover {
     for (const int64_t unroll : powersOfTwo(2, vectors >= 4 ? 8 : 16)) {
       columns.unroll = unroll;
       if (unroll < loads && tiling.bands[1 - position_].unroll == 1)
-        proposeLooped(tiling, proposals_);
+        proposals_.tilings.push_back(tiling);
     }
     if (loads > kMaxHeldLoads || loads * vectors > kMaxHeldElements) return;
     tiling.strategy = held;
@@ -84,11 +84,6 @@ class ColumnCover {
 void coverColumns(const Problem& problem, const Tiling& tiling, int position,
                   const ColumnNames& names, Proposals& proposals) {
   ColumnCover(problem, tiling, position, proposals).run(names);
-}
-
-void proposeLooped(Tiling tiling, Proposals& proposals) {
-  for (; tiling.lookAhead < std::min<int64_t>(tiling.steps(), 3); ++tiling.lookAhead)
-    proposals.tilings.push_back(tiling);
 }
 
 bool mayKeepPacked(const Work& work, int64_t tile) {

@@ -17,9 +17,6 @@ struct ColumnNames {
 void coverColumns(const Problem& problem, const Tiling& tiling, int position,
                   const ColumnNames& names, Proposals& proposals);
 
-/// Proposes `tiling` with each distance of prefetch that its serial loop has room for.
-void proposeLooped(Tiling tiling, Proposals& proposals);
-
 /// Whether packed registers could matter to a kernel that holds `tile` elements of each input.
 [[nodiscard]] bool mayKeepPacked(const Work& work, int64_t tile);
 

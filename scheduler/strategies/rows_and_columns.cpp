@@ -19,7 +19,9 @@ void proposeGrids(const Problem& problem, const Band& columns, Band rows, Propos
   for (int resident = 1; resident <= 4 && resident * threads <= device.threadsPerMultiprocessor;
        ++resident) {
     rows.blocks = std::min(useful, int64_t{resident} * device.multiprocessors);
-    proposeLooped({"rows_and_columns", {columns, rows}, resident}, proposals);
+    proposals.tilings.push_back({"rows_and_columns", {columns, rows}, resident});
+    if (mayKeepPacked(problem.work, 2 * columns.tile() * rows.unroll))
+      proposals.tilings.push_back({"rows_and_columns", {columns, rows}, resident, /*packed=*/true});
     if (rows.blocks == useful) break;
   }
 }

@@ -29,7 +29,6 @@ class RandomScheduler {
     if (dice_.oneIn(3) && fusion[any].rank() > 0) share(schedule_.cacheAfter(any));
     if (dice_.oneIn(5)) share(schedule_.cacheBefore(fusion.outputs()[0].value));
     if (dice_.oneIn(3)) schedule_.computeAt(schedule_.cacheAfter(dice_.below(fusion.size())));
-    if (dice_.oneIn(4)) schedule_.prefetch(fusion.inputs()[0], 1);
     if (dice_.oneIn(4)) schedule_.keepPacked();
     if (dice_.oneIn(4)) schedule_.specialize();
     if (dice_.oneIn(8)) schedule_.setResidentBlocks(1);
@@ -141,14 +140,14 @@ TEST(RandomSchedules, AgreeWithTheReference) {
     EXPECT_EQ(parseSchedule(fusion, toString(*schedule)).steps(), schedule->steps());
     cases.push_back(scheduled("seed " + std::to_string(seed), *schedule));
   }
-  EXPECT_THAT(seen, testing::IsSupersetOf(
-                        {"split",          "splitOuter", "peel",        "prefetch",
-                         "merge",          "reorder",    "parallelize", "rFactor",
-                         "cacheBefore",    "cacheAfter", "computeAt",   "setMemoryType",
-                         "circularBuffer", "specialize", "keepPacked",  "setResidentBlocks",
-                         "uneven split",   "Unroll",     "Vectorize",   "ThreadX",
-                         "ThreadY",        "ThreadZ",    "Cluster",     "BlockX",
-                         "BlockY",         "BlockZ"}));
+  EXPECT_THAT(
+      seen,
+      testing::IsSupersetOf(
+          {"split",         "splitOuter",     "peel",        "merge",      "reorder",
+           "parallelize",   "rFactor",        "cacheBefore", "cacheAfter", "computeAt",
+           "setMemoryType", "circularBuffer", "specialize",  "keepPacked", "setResidentBlocks",
+           "uneven split",  "Unroll",         "Vectorize",   "ThreadX",    "ThreadY",
+           "ThreadZ",       "Cluster",        "BlockX",      "BlockY",     "BlockZ"}));
   expectAgreement(cases);
 }
 

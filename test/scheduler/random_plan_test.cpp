@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "csrc/ops/ops.h"
 #include "test/support/agreement.h"
+#include "test/support/patterns.h"
 #include "test/support/random_fusion.h"
 #include "test/support/seeds.h"
 
@@ -28,6 +30,21 @@ TEST(RandomPlans, PlainFormsAndCandidatesAgreeWithTheReference) {
           dice.among(candidateSchedules(segment.schedule.fusion(), deviceDescription()));
     cases.push_back({"seed " + std::to_string(seed), fusion, plan});
   }
+  expectAgreement(cases);
+}
+
+TEST(RandomPlans, EveryFormOfALongReductionAgreesWithTheReference) {
+  Fusion extremes;
+  const TensorView x = denseInput(extremes, DataType::Float32, {6000, 6});
+  extremes.output(maxWithIndex(x, {0, 1}).index);
+  std::vector<Case> cases;
+  for (const Fusion& fusion :
+       {extremes, dot({40'000}, {0}, DataType::Float32), imageNorm({6, 24, 16, 20}, 0, true),
+        imageNorm({2, 24, 32, 40}, 4, true), runningSum({2, 40'001}, 1)}) {
+    for (const Plan& plan : candidatePlans(fusion, deviceDescription()))
+      cases.push_back({"long", fusion, plan});
+  }
+  EXPECT_GE(cases.size(), 9);
   expectAgreement(cases);
 }
 
