@@ -113,7 +113,7 @@ def agreeing(got, want, precision):
 def exact_value(case, name):
     """Eager's result in float64, if it has one."""
     try:
-        return observe_eagerly(case, exact=True)[name]
+        return observe_eagerly(case, exact=True)[name].cpu()
     except RuntimeError:
         return None
 
@@ -136,6 +136,7 @@ def judge(case, got, want):
         ]
         if forms[0] != forms[1]:
             raise Disagreement(f"{name} is {forms[0]}, eager {forms[1]}".replace("torch.", ""))
+        value, expected = value.cpu(), expected.cpu()
         right = agreeing(value, expected, case.precision)
         if not right.all() and value.is_floating_point():
             exact = exact_value(case, name)
@@ -170,7 +171,7 @@ def run_fused(cases, inputs):
         outputs = [case.fn(*itertools.islice(remaining, len(case.inputs))) for case in cases]
         counts[:] = map(len, outputs)
         flat = tuple(itertools.chain(*outputs))
-        # An empty result that reads all the others makes them one group, whose kernels compile at once.
+        # An empty result that reads all the others makes them one group, which shares kernels.
         links = [y.new_zeros(0, dtype=torch.bool) for y in flat if len(cases) > 1]
         return (*flat, torch.cat(links)) if links else flat
 

@@ -223,17 +223,28 @@ def all_cases_of(op, device):
     return [case for _, case in sorted(cases, key=lambda each: each[0])]
 
 
+PREFACE = """# Operators
+
+`PYTHONPATH=python python test/python/op_samples.py` writes this file.
+
+A mark says that PyTorch has samples of the operator in that dtype, which `scripts/test
+--exhaustive` runs as Braze kernels. Each in-place form follows from its operator. Both float8
+types can be converted, viewed and concatenated. Dropout, `rand`, `randn` and `bernoulli` are
+tested by distribution."""
+ALSO_LEFT = """\
+- Sparse, complex, quantized and nested tensors, and tensors with more than 64 axes.
+- A loss whose input and target differ in dtype, but for class indices and probabilities.
+- A gather or an embedding whose gradient needs a scatter with many colliding indices.
+- A write to less than half of an argument, if more than 65,536 elements stay as they are.
+- A write to an argument that needs a gradient, or through `detach`.
+- Whatever eager rejects, so that the error is eager's own.
+
+## The table's ATen operators
+"""
+
+
 def document():
-    lines = [
-        "# Operators",
-        "",
-        "`python test/python/op_samples.py` writes this file.",
-        "",
-        "A mark says that PyTorch has samples of the operator in that dtype, and that Braze's tests",
-        "run them all. Each in-place form follows from its operator. Both float8 types can be",
-        "converted, viewed and concatenated. Dropout, `rand`, `randn` and `bernoulli` are tested by",
-        "distribution. Sparse, complex, quantized and nested tensors stay with PyTorch.",
-    ]
+    lines = [PREFACE]
     for family, names in FAMILIES.items():
         lines += ["", f"## {family}", "", f"| | {' | '.join(map(short, DTYPES))} | gradient |"]
         lines.append("|---" + "|:-:" * (len(DTYPES) + 1) + "|")
@@ -243,14 +254,7 @@ def document():
             lines.append(f"| `{name}` |{''.join('✓|' if mark else '|' for mark in marks)}")
     lines += ["", "## Left to PyTorch", ""]
     lines += [f"- `{name}`: {words}." for name, (words, _) in LEFT_TO_PYTORCH.items()]
-    lines += [
-        "- A gather or an embedding whose gradient needs a scatter with many colliding indices.",
-        "- A write to less than half of an argument, if more than 65,536 elements stay as they are.",
-        "- A write to an argument that needs a gradient, or through `detach`.",
-        "",
-        "## The table's ATen operators",
-        "",
-    ]
+    lines.append(ALSO_LEFT)
     names = sorted({name.removeprefix("aten::").split(".")[0] for name in TRANSLATED})
     return "\n".join(lines + textwrap.wrap(", ".join(f"`{n}`" for n in names) + ".", 100)) + "\n"
 

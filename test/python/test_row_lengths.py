@@ -1,4 +1,4 @@
-"""Softmax in every floating dtype, and sum and amax in every dtype, over short, odd and long rows."""
+"""Softmax, sum and amax in each of their dtypes, over short, odd and long rows."""
 
 import pytest
 import torch

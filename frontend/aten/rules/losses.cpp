@@ -29,7 +29,8 @@ Rule elementLoss(ElementLoss loss, LossTraits traits = {}) {
   return [=](Call& call) {
     const DataType own = call[0].value().dtype();
     require(call[1].value().dtype() == own, "the input and the target differ in dtype");
-    require(isFloating(own) || (traits.takesIntegers && isInteger(own)), "the operator needs a floating tensor");
+    require(isFloating(own) || (traits.takesIntegers && isInteger(own)),
+            "the operator needs a floating tensor");
     const DataType dtype = floatingType(own);
     const auto wide = [&](int i) { return widen(cast(call[i].value(), dtype)); };
     const TensorView result = reduceLoss(loss(wide(0), wide(1), call), reductionOf(call), dtype);
@@ -54,7 +55,8 @@ Rule elementLossGradient(ElementLoss slope) {
 }
 
 void requireAlike(Call& call) {
-  require(call[0].value().shape() == call[1].value().shape(), "the input and the target differ in shape");
+  require(call[0].value().shape() == call[1].value().shape(),
+          "the input and the target differ in shape");
 }
 
 /// `loss` times the argument `name`, which may not widen it.
@@ -109,7 +111,8 @@ Results marginRanking(Call& call) {
   const TensorView target = call["target"].value();
   require(first.rank() == second.rank() && first.rank() == target.rank(),
           "the tensors differ in rank");
-  require(first.dtype() != DataType::Bool && second.dtype() != DataType::Bool, "the operator is not defined for bool");
+  require(first.dtype() != DataType::Bool && second.dtype() != DataType::Bool,
+          "the operator is not defined for bool");
   const TensorView losses = clampMin(-target * (first - second) + call["margin"].operand(), 0.0);
   const TensorView result = reduceLoss(widen(losses), reductionOf(call), losses.dtype());
   if (result.rank() == 0) return fresh(result);
@@ -139,7 +142,7 @@ void addElementLosses(Table& table) {
   table.add("hinge_embedding_loss",
             elementLoss(
                 [](T x, T y, Call& c) {
-return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
+                  return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
                          where(ne(y, -1), x, 0.0);
                 },
                 {.followsTarget = true}));
