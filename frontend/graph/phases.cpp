@@ -36,6 +36,7 @@ class Arranger {
       }
     }
     delayUntilNeeded();
+    delayWorkOnArguments();
     leaveOutUnusedViews();
     return collect();
   }
@@ -145,6 +146,24 @@ class Arranger {
       }
       if (needed == INT_MAX) continue;
       for (const int i : members) phase_[i] = isGroupPhase(needed) ? needed : needed - 1;
+    }
+  }
+
+  /// What needs only the routine's arguments, as the recomputation in a backward graph does, is
+  /// ready in the first group. Each such instruction moves to where its result is first used.
+  void delayWorkOnArguments() {
+    std::vector<bool> ready(instructions_.size());
+    for (int i = 0; i < count(instructions_); ++i) {
+      const Instruction& instruction = instructions_[i];
+      // Of what PyTorch runs, only constants and attributes write nothing.
+      ready[i] = instruction.writes == 0 && allOf(instruction.inputs, [&](const Operand& input) {
+                   return producerOf(input) == kNone || ready[producerOf(input)];
+                 });
+    }
+    for (int i = count(instructions_); i-- > 0;) {
+      if (!ready[i] || !isGroupPhase(phase_[i]) || successors_[i].empty()) continue;
+      const int needed = std::ranges::min(pick(phase_, successors_[i]));
+      if (isGroupPhase(needed)) phase_[i] = needed;
     }
   }
 
