@@ -11,6 +11,7 @@
 #include "csrc/base/error.h"
 #include "frontend/aten/data_types.h"
 #include "frontend/call/aten_evaluator.h"
+#include "frontend/call/call_log.h"
 #include "frontend/call/failure.h"
 #include "frontend/call/signature.h"
 #include "frontend/call/signature_cache.h"
@@ -95,6 +96,7 @@ class AutogradLauncher::Derivative {
       try {
         Tensors outputs = launcher->launcher().run(arguments);
         launcher->record(arguments, outputs);
+        if (CallLog* log = CallLog::active()) log->addFused({"backward"}, launcher->launcher());
         return outputs;
       } catch (...) {
         absorbFailure(&backward.fusion, device_);
@@ -102,6 +104,9 @@ class AutogradLauncher::Derivative {
       }
     }
     increment(Counter::Fallbacks);
+    if (CallLog* log = CallLog::active()) {
+      log->unfused.push_back({"backward", "kernels do not take its tensors, or it failed"});
+    }
     return evaluateWithAten(backward.fusion, arguments, device_);
   }
 

@@ -125,7 +125,7 @@ void Signature::add(const at::Tensor& tensor) {
   const c10::IntArrayRef sizes = impl.sizes();
   const c10::IntArrayRef strides = impl.strides();
   add(pack(Tag::PlainTensor, tensor.scalar_type(), static_cast<uint8_t>(impl.device().index()),
-           alignmentOf(impl), impl.is_cuda(), impl.requires_grad(), sizes.size()));
+           alignmentOf(impl), impl.is_cuda(), needsGradient(tensor), sizes.size()));
   for (size_t i = 0; i < sizes.size(); ++i) {
     add(sizes[i]);
     add(strides[i]);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "csrc/ir/node.h"
 
 namespace braze::frontend {
 namespace {
@@ -61,9 +62,25 @@ void classify(Instruction& instruction, const c10::FunctionSchema& schema) {
   }
 }
 
+/// Of (dtype, device, sizes, strides, offset).
+at::Tensor exampleTensor(c10::ArrayRef<c10::IValue> fields) {
+  const auto integers = [](const c10::IValue& tuple) {
+    return mapped(fieldsOf(tuple), [](const c10::IValue& each) { return each.toInt(); });
+  };
+  alignas(kMaxAlignment) static std::byte anywhere;
+  const c10::Device device = fields.at(1).toDevice();
+  c10::Storage storage(c10::Storage::use_byte_size_t(), 0, c10::DataPtr(&anywhere, device));
+  at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
+      std::move(storage), c10::DispatchKeySet(c10::computeDispatchKey({}, {}, device)),
+      c10::scalarTypeToTypeMeta(fields.at(0).toScalarType()));
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(integers(fields.at(2)),
+                                                      integers(fields.at(3)), fields.at(4).toInt());
+  return tensor;
+}
+
 class FxLowering {
  public:
-  Routine lower(const c10::IValue& graph) && {
+  LoweredFx lower(const c10::IValue& graph) && {
     const auto fields = fieldsOf(graph);
     routine_.parameters = static_cast<int>(fields.at(0).toInt());
     for (int i = 0; i < routine_.parameters; ++i) values_.push_back(routine_.registers++);
@@ -71,7 +88,13 @@ class FxLowering {
     for (const c10::IValue& result : fieldsOf(fields.at(2))) {
       routine_.results.push_back(operandOf(result, c10::AnyType::get()));
     }
-    return std::move(routine_);
+    std::vector<c10::IValue> examples(routine_.registers);
+    for (const c10::IValue& encoded : fieldsOf(fields.at(3))) {
+      const auto example = fieldsOf(encoded);
+      examples[values_.at(example.at(0).toInt())] =
+          example.size() == 2 ? example[1] : exampleTensor(example.slice(1));
+    }
+    return {std::move(routine_), std::move(examples)};
   }
 
  private:
@@ -144,6 +167,6 @@ class FxLowering {
 
 }  // namespace
 
-Routine lowerFx(const c10::IValue& graph) { return FxLowering().lower(graph); }
+LoweredFx lowerFx(const c10::IValue& graph) { return FxLowering().lower(graph); }
 
 }  // namespace braze::frontend

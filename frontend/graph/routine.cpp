@@ -7,25 +7,11 @@
 
 #include "csrc/base/containers.h"
 #include "frontend/aten/translator.h"
-#include "frontend/graph/call_log.h"
+#include "frontend/call/call_log.h"
 #include "frontend/graph/interpret.h"
 
 namespace braze::frontend {
 namespace {
-
-struct EagerMachine {
-  using Value = c10::IValue;
-
-  static void enter(const Instruction& /*instruction*/, int /*depth*/) {}
-  static Value literal(const c10::IValue& value) { return value; }
-  static const c10::IValue& inspect(const Value& value) { return value; }
-  void call(const Instruction& instruction, Stack& stack) const {
-    if (log != nullptr) log->addUnfused(instruction);
-    instruction.call(stack);
-  }
-
-  CallLog* log = CallLog::active();
-};
 
 bool isView(const c10::FunctionSchema& schema) {
   // These may return their argument, but are called for the copy that they otherwise make.
@@ -37,19 +23,30 @@ bool isView(const c10::FunctionSchema& schema) {
          !schema.is_mutable() && !contains(kConversions, schema.name());
 }
 
-}  // namespace
-
-void CallLog::addUnfused(const Instruction& instruction) {
+/// Records that PyTorch runs `instruction`, if that moves any data.
+void logUnfused(const Instruction& instruction, CallLog& log) {
   if (instruction.schema == nullptr || isView(*instruction.schema)) return;
-  std::string reason = instruction.role == Role::Opaque ? instruction.whyDeclined : fallbackReason;
+  std::string reason =
+      instruction.role == Role::Opaque ? instruction.whyDeclined : log.fallbackReason;
   if (reason.empty()) reason = "Braze has no translation of this operator";
-  unfused.push_back({instruction.name, std::move(reason)});
+  log.unfused.push_back({instruction.name, std::move(reason)});
 }
 
-CallLog*& CallLog::active() {
-  static thread_local CallLog* log = nullptr;
-  return log;
-}
+struct EagerMachine {
+  using Value = c10::IValue;
+
+  static void enter(const Instruction& /*instruction*/, int /*depth*/) {}
+  static Value literal(const c10::IValue& value) { return value; }
+  static const c10::IValue& inspect(const Value& value) { return value; }
+  void call(const Instruction& instruction, Stack& stack) const {
+    if (log != nullptr) logUnfused(instruction, *log);
+    instruction.call(stack);
+  }
+
+  CallLog* log = CallLog::active();
+};
+
+}  // namespace
 
 void classifyOperator(Instruction& instruction, const c10::FunctionSchema& schema) {
   instruction.name = schema.name();

@@ -45,6 +45,7 @@ inline constexpr Resources kProgramOrder = 4;
 inline constexpr Resources kEnvironment = 8;
 inline constexpr Resources kAllResources = 15;
 
+class Group;
 struct Routine;
 
 struct Instruction {
@@ -65,6 +66,7 @@ struct Instruction {
   const c10::FunctionSchema* schema = nullptr;  ///< if it is an operator on tensors
   std::string whyDeclined;                      ///< if a group made it opaque
   BoxedCall call;
+  std::shared_ptr<Group> group;  ///< if `call` runs one
   std::vector<Routine> blocks;
   std::vector<Operand> inputs;
   std::vector<Register> outputs;  ///< kNoRegister where nothing uses one

@@ -29,7 +29,7 @@ std::vector<int> lastReaders(const Routine& routine, const std::vector<Phase>& p
 /// A call of a Group of `members`, whose results are the registers for which `escapes` holds.
 template <class Escapes>
 Instruction makeGroup(std::vector<Instruction> members, Escapes escapes, int depth) {
-  Instruction call{.name = kGroupName};
+  Instruction call{.name = "braze::group"};
   Routine body{.instructions = std::move(members)};
   std::unordered_map<Register, Register> renamed;
 
@@ -57,9 +57,8 @@ Instruction makeGroup(std::vector<Instruction> members, Escapes escapes, int dep
     }
   }
   markLastUses(body);
-  call.call = [group = std::make_shared<Group>(std::move(body), depth)](Stack& stack) {
-    group->run(stack);
-  };
+  call.group = std::make_shared<Group>(std::move(body), depth);
+  call.call = [group = call.group](Stack& stack) { group->run(stack); };
   return call;
 }
 

@@ -4,8 +4,6 @@
 
 namespace braze::frontend {
 
-inline constexpr const char* kGroupName = "braze::group";
-
 /// The same routine with each run of instructions that Braze translates made one call of a Group,
 /// in the blocks of what remains too. `depth` is handed to those groups.
 [[nodiscard]] Routine formGroups(Routine routine, int depth = 0);

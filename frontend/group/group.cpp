@@ -4,9 +4,9 @@
 
 #include "csrc/base/containers.h"
 #include "frontend/call/autograd_launcher.h"
+#include "frontend/call/call_log.h"
 #include "frontend/call/failure.h"
 #include "frontend/call/settings.h"
-#include "frontend/graph/call_log.h"
 #include "frontend/group/form_groups.h"
 #include "frontend/group/tracer.h"
 #include "runtime/faults.h"
@@ -157,9 +157,7 @@ const char* Group::launch(const EntryPtr& entry, const Signature& signature, Sta
       return "its launch failed";
     }
     compiled.launcher->record(arguments, outputs);
-    if (CallLog* log = CallLog::active(); log != nullptr && launcher.program()) {
-      log->fused.push_back({traced.operators, *launcher.program()});
-    }
+    if (CallLog* log = CallLog::active()) log->addFused(traced.operators, launcher);
   }
   traced.recipe.deliver(signature, arguments, outputs, routine_.parameters, stack);
   return nullptr;

@@ -21,6 +21,8 @@ class Group {
 
   /// Replaces the arguments at the top of `stack` with the results. Any thread may call it.
   void run(Stack& stack);
+  /// Compiles for arguments like those at the top of `stack`, whose memory it does not touch.
+  void prepare(const Stack& stack) { compile(stack); }
 
  private:
   struct Compiled;

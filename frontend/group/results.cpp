@@ -80,9 +80,7 @@ void ResultRecipe::deliver(const Signature& signature, const FusionArguments& ar
       }
       case Part::Kind::Tuple: {
         auto elements = mapped(part.elements, [&](int element) { return values[element]; });
-        values.emplace_back(part.type
-                                ? c10::ivalue::Tuple::createNamed(std::move(elements), part.type)
-                                : c10::ivalue::Tuple::create(std::move(elements)));
+        values.emplace_back(c10::ivalue::Tuple::createNamed(std::move(elements), part.type));
         break;
       }
     }

@@ -18,7 +18,7 @@ struct ResultRecipe {
     int index = 0;  ///< of the signature's leaf, or into `tensors`
     c10::IValue constant;
     std::vector<int> elements;  ///< earlier parts
-    c10::TypePtr type;          ///< of a list's elements, or of a named tuple
+    c10::TypePtr type;          ///< of a list's elements, or of a tuple
   };
 
   std::vector<aten::Delivery> tensors;

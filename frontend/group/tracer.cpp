@@ -274,11 +274,7 @@ class Tracer {
     ResultRecipe::Part part{value.isList() ? Kind::List : Kind::Tuple};
     part.elements =
         mapped(elementsOf(value), [&](const c10::IValue& element) { return addResult({element}); });
-    if (value.isList()) {
-      part.type = value.toList().elementType();
-    } else if (value.toTupleRef().type()->schema()) {
-      part.type = value.toTupleRef().type();
-    }
+    part.type = value.isList() ? value.toList().elementType() : value.toTupleRef().type();
     return part;
   }
 

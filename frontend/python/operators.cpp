@@ -8,9 +8,9 @@
 
 #include "csrc/base/containers.h"
 #include "frontend/aten/translator.h"
+#include "frontend/call/call_log.h"
 #include "frontend/call/settings.h"
 #include "frontend/enable.h"
-#include "frontend/graph/call_log.h"
 #include "runtime/faults.h"
 #include "runtime/installation.h"
 #include "runtime/options.h"

@@ -83,8 +83,8 @@ BoxedCall makeTuple(const c10::TupleTypePtr& type) {
     const auto first = stack.end() - static_cast<std::ptrdiff_t>(type->elements().size());
     Stack elements(std::make_move_iterator(first), std::make_move_iterator(stack.end()));
     stack.erase(first, stack.end());
-    stack.emplace_back(type->name() ? c10::ivalue::Tuple::createNamed(std::move(elements), type)
-                                    : c10::ivalue::Tuple::create(std::move(elements)));
+    // Given no type, a tuple would infer one from its tensors on its way to Python, which is slow.
+    stack.emplace_back(c10::ivalue::Tuple::createNamed(std::move(elements), type));
   };
 }
 

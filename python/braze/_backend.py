@@ -1,43 +1,20 @@
 """torch.compile(backend="braze"): AOTAutograd's graphs, grouped and run from C++."""
 
-import functools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import fx
-from torch._decomp import get_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.schemas import PlainTensorMeta
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
+from braze._decompositions import DECOMPOSITIONS
 from braze._fx import Encoder, UnsupportedGraph
 from braze._library import ops
 
 Boxed = Callable[[list[Any]], Any]
-
-# Decomposed, where Braze has no translation of its own, into operators that it has.
-_DECOMPOSED = """
-    _log_softmax_backward_data _softmax_backward_data _safe_softmax _fused_rms_norm
-    _fused_rms_norm_backward _native_batch_norm_legit _native_batch_norm_legit_functional
-    _native_batch_norm_legit_no_training _batch_norm_with_update_functional _batch_norm_no_update
-    batch_norm_backward cudnn_batch_norm cudnn_batch_norm_backward native_batch_norm_backward
-    native_group_norm native_group_norm_backward native_layer_norm_backward native_dropout_backward
-    elu_backward gelu_backward glu_backward hardsigmoid_backward hardswish_backward
-    hardtanh_backward leaky_relu_backward log_sigmoid_backward log_sigmoid_forward logit_backward
-    mish_backward sigmoid_backward silu_backward softplus_backward tanh_backward threshold_backward
-    binary_cross_entropy_backward huber_loss_backward mse_loss_backward smooth_l1_loss_backward
-    nll_loss_backward nll_loss_forward nll_loss2d_backward nll_loss2d_forward new_full new_ones
-    new_zeros
-"""
-
-
-@functools.cache
-def _decompositions() -> dict[Any, Callable[..., Any]]:
-    translated = set(ops.translated_operators())
-    table = get_decompositions([getattr(torch.ops.aten, name) for name in _DECOMPOSED.split()])
-    return {op: rule for op, rule in table.items() if op.name() not in translated}
 
 
 def _compile(module: fx.GraphModule, frees_inputs: bool) -> Boxed:
@@ -75,15 +52,17 @@ def _boxed(run: Boxed) -> Boxed:
     return run
 
 
-def _needs_no_epilogue() -> bool:
+def _needs_no_wrappers() -> bool:
     """Whether AOTAutograd's wrappers would do nothing to the inference graph being compiled."""
-    meta: Any = torch._guards.TracingContext.get().fw_metadata
+    context = torch._guards.TracingContext.get()
+    meta: Any = context.fw_metadata
     plain = [*meta.subclass_inp_meta, *meta.subclass_fw_graph_out_meta]
     return not (
         any(x.mutates_data or x.mutates_metadata for x in meta.input_info)
         or meta.num_outputs_aliased
         or meta.num_intermediate_bases
         or meta.tokens
+        or context.fakify_first_call
         or meta.dynamic_outputs
         or meta.grad_enabled_mutation is not None
         or not all(isinstance(x, PlainTensorMeta) for x in plain)
@@ -96,7 +75,7 @@ def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[.
 
     def compile_inference(graph: fx.GraphModule, inputs: Sequence[Any]) -> Boxed:
         run = _compile(graph, frees_inputs=False)
-        if len(inputs) == len(example_inputs) and _needs_no_epilogue():
+        if len(inputs) == len(example_inputs) and _needs_no_wrappers():
             direct.append(run)
         return _boxed(run)
 
@@ -105,7 +84,7 @@ def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[.
         fw_compiler=lambda graph, _: _boxed(_compile(graph, frees_inputs=False)),
         bw_compiler=lambda graph, _: _boxed(_compile(graph, frees_inputs=True)),
         partition_fn=min_cut_rematerialization_partition,
-        decompositions=_decompositions(),
+        decompositions=DECOMPOSITIONS,
         keep_inference_input_mutations=True,
     )(module, example_inputs)
     if not direct or any(isinstance(x, (list, tuple, dict)) for x in example_inputs):

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -32,7 +33,7 @@ _NUMBER_OPERATORS = {
     torch.sym_float: ("aten::Float", "Scalar"),
     torch.sym_max: ("prim::max", ""),
     torch.sym_min: ("prim::min", ""),
-    torch._sym_sqrt: ("aten::sqrt", "Scalar"),
+    torch.sym_sqrt: ("aten::sqrt", "Scalar"),
 }
 
 _MEMORY_FORMATS = (
@@ -47,6 +48,22 @@ _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 
 class UnsupportedGraph(Exception):
     """The graph has a node that only Python can run."""
+
+
+def _first_value(number: Any) -> Any:
+    """In the call that was traced. None if it depends on data."""
+    return number if isinstance(number, (int, float)) else number.node.hint
+
+
+def _example(value: Any) -> Encoded | None:
+    if isinstance(value, _NUMBERS):
+        return (_first_value(value),)
+    if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+        return None
+    sizes, strides = (tuple(map(_first_value, x)) for x in (value.shape, value.stride()))
+    offset = _first_value(value.storage_offset())
+    known = None not in (*sizes, *strides, offset)
+    return (value.dtype, value.device, sizes, strides, offset) if known else None
 
 
 class Encoder:
@@ -67,7 +84,12 @@ class Encoder:
             elif node.op == "call_function":
                 self._add_call(node)
         results = tuple(map(self._operand, module.graph.output_node().args[0]))  # type: ignore[arg-type]
-        self.graph: Encoded = (len(taken), tuple(self._steps), results)
+        self.graph: Encoded = (len(taken), tuple(self._steps), results, tuple(self._examples()))
+
+    def _examples(self) -> Iterator[Encoded]:
+        for node, value in self._values.items():
+            if not isinstance(value, list) and (example := _example(node.meta.get("val"))):
+                yield value[1], *example
 
     def _step(self, name: str, overload: str, operands: Any, results: int) -> list[Encoded]:
         self._steps.append((name, overload, tuple(operands), results))

@@ -112,7 +112,7 @@ class FusedModule(nn.Module):
 
 
 @overload
-def script(target: nn.Module) -> FusedModule: ...  # type: ignore[overload-overlap]
+def script(target: nn.Module) -> FusedModule: ...
 @overload
 def script(target: Callable[P, R]) -> Callable[P, R]: ...
 def script(target: Any) -> Any:

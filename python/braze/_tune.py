@@ -1,6 +1,6 @@
 """braze.tune: the tuning loop with a progress bar."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from tqdm.auto import tqdm
@@ -17,7 +17,7 @@ class TuningSummary(NamedTuple):
     """Candidates that were skipped for a fault."""
 
 
-_bars: "list[tqdm[None]]" = []
+_bars: list[Any] = []
 
 
 def _report_progress(done: int, total: int) -> None:

@@ -106,3 +106,26 @@ def test_a_graph_that_only_python_can_run_warns(device):
     x = rand(device, 4)
     with pytest.warns(UserWarning, match="Braze leaves a graph to PyTorch"):
         torch.testing.assert_close(compile_afresh(fn)(x), x.sin() if x.sum() > 0 else x.cos())
+
+
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+def test_cross_entropy_saves_no_logarithms(reduction, device):
+    def loss(logits, target):
+        return F.cross_entropy(logits.float(), target, ignore_index=2, reduction=reduction)
+
+    def args():
+        return rand(device, 6, 40, dtype=torch.half, grad=True), torch.arange(6, device=device)
+
+    compiled, saved = compile_afresh(loss), []
+    with fusing():
+        agree(compiled, loss, args)
+    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
+        compiled(*args())
+    assert [tensor.dtype for tensor in saved if tensor.numel() > 6] == [torch.half]
+
+
+def test_groups_compiled_ahead_are_the_ones_that_run(device):
+    compiled = compile_afresh(lambda x: (torch.mm(x.sin(), x).cos() @ x).tanh())
+    with counting() as counts, fusing(launches=3):
+        compiled(rand(device, 4, 4))
+    assert counts["programs"] == 3

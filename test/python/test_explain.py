@@ -23,6 +23,19 @@ def test_says_which_operators_went_into_which_kernel(device):
     assert str(report).startswith("3 operators in 2 kernels, 1 left to PyTorch\ngroup 0: mul\n")
 
 
+def test_reports_the_backward_pass_and_leaves_gradients_alone(device):
+    x, w = rand(device, 4, 8), rand(device, 8, 8, grad=True)
+    report = braze.explain(layer, x, w, timed=False, backward=True)
+    assert [kernel.operators[0] for kernel in report.kernels] == [
+        "aten::mul",
+        "aten::add",
+        "backward",
+    ]
+    assert w.grad is None
+    with pytest.raises(ValueError, match="no result of the call has a gradient"):
+        braze.explain(layer, x, w.detach(), backward=True)
+
+
 def test_says_why_an_operator_was_left(device):
     def double(x: Tensor) -> Tensor:
         return x * 2.0

@@ -3,11 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/program.h"
+#include "frontend/call/launcher.h"
 
 namespace braze::frontend {
-
-struct Instruction;
 
 /// What became of the operators that one thread ran while it was active. `explain` shows it.
 struct CallLog {
@@ -25,11 +23,15 @@ struct CallLog {
   /// Why the latest group was handed back to PyTorch.
   std::string fallbackReason;
 
-  /// Records that PyTorch runs `instruction`, if that moves any data.
-  void addUnfused(const Instruction& instruction);
+  void addFused(const std::vector<std::string>& operators, const Launcher& launcher) {
+    if (launcher.program()) fused.push_back({operators, *launcher.program()});
+  }
 
   /// This thread's log, or null.
-  static CallLog*& active();
+  static CallLog*& active() {
+    static thread_local CallLog* log = nullptr;
+    return log;
+  }
 };
 
 }  // namespace braze::frontend

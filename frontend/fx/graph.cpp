@@ -1,0 +1,63 @@
+#include "frontend/fx/graph.h"
+
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <c10/core/GradMode.h>
+
+#include <utility>
+
+#include "csrc/base/containers.h"
+#include "frontend/group/form_groups.h"
+#include "frontend/group/group.h"
+#include "runtime/system/parallel.h"
+
+namespace braze::frontend {
+namespace {
+
+/// AOTAutograd makes each graph's first call under a dispatch mode, to check custom operators.
+/// As with any compiler's kernels, modes do not see into the groups of an FX graph.
+c10::impl::LocalDispatchKeySet keysWithoutModes() {
+  c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
+  keys.included_ = keys.included_ - c10::python_ks;
+  return keys;
+}
+
+}  // namespace
+
+FxGraph::FxGraph(LoweredFx lowered)
+    : routine_(formGroups(std::move(lowered.routine))), examples_(std::move(lowered.examples)) {
+  for (Instruction& instruction : routine_.instructions) {
+    if (!instruction.group) continue;
+    instruction.call = [group = instruction.group](Stack& stack) {
+      const c10::impl::ForceDispatchKeyGuard noModes(keysWithoutModes());
+      group->run(stack);
+    };
+  }
+}
+
+void FxGraph::run(Stack& stack) {
+  // AOTAutograd sees to gradients, views and version counters, and has made autocast explicit.
+  const at::AutoDispatchBelowADInplaceOrView noAutograd;
+  const c10::impl::ExcludeDispatchKeyGuard noAutocast(c10::autocast_dispatch_keyset);
+  if (!hasRun_.load(std::memory_order_relaxed) && !hasRun_.exchange(true)) compileAhead();
+  frontend::run(routine_, stack);
+}
+
+void FxGraph::compileAhead() const {
+  std::vector<std::pair<Group*, Stack>> calls;
+  for (const Instruction& instruction : routine_.instructions) {
+    if (!instruction.group) continue;
+    Stack arguments =
+        mapped(instruction.inputs, [&](const Operand& input) { return examples_[input.source]; });
+    if (anyOf(arguments, std::mem_fn(&c10::IValue::isNone))) continue;
+    calls.emplace_back(instruction.group.get(), std::move(arguments));
+  }
+  if (calls.size() < 2) return;
+  parallelFor(count(calls),
+              [&calls, keys = keysWithoutModes(), gradMode = c10::GradMode::is_enabled()](int i) {
+                const c10::impl::ForceDispatchKeyGuard sameKeys(keys);
+                const c10::AutoGradMode sameGradMode(gradMode);
+                calls[i].first->prepare(calls[i].second);
+              });
+}
+
+}  // namespace braze::frontend

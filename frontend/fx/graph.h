@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "frontend/fx/lower.h"
+
+namespace braze::frontend {
+
+/// One of AOTAutograd's graphs, grouped and ready to run.
+class FxGraph {
+ public:
+  explicit FxGraph(LoweredFx lowered);
+
+  [[nodiscard]] int parameters() const { return routine_.parameters; }
+
+  /// Replaces the arguments, which are all of `stack`, with the results.
+  void run(Stack& stack);
+
+ private:
+  /// Compiles all groups side by side, for the layouts that the graph was traced with.
+  void compileAhead() const;
+
+  Routine routine_;
+  std::vector<c10::IValue> examples_;
+  std::atomic<bool> hasRun_ = false;
+};
+
+}  // namespace braze::frontend
