@@ -170,6 +170,10 @@ TensorView indexSelect(TensorView x, int axis, TensorView index) {
   return prim::gather(source, axis, prim::broadcast(index, std::move(from), shape));
 }
 
+TensorView asserted(TensorView x, TensorView holds) {
+  return squeeze(gather(unsqueeze(x, {0}), 0, unsqueeze(cast(~holds, DataType::Int32), {0})), {0});
+}
+
 TensorView full(Fusion& fusion, const Shape& shape, const Operand& value, DataType dtype) {
   return expand(value.as(fusion, dtype), shape);
 }

@@ -51,6 +51,9 @@ TensorView gather(TensorView x, int axis, TensorView index);
 /// The axes of `index`, which has any rank, take the place of `axis`.
 TensorView indexSelect(TensorView x, int axis, TensorView index);
 
+/// `x`, with the error of a bad index at run time unless `holds` everywhere.
+TensorView asserted(TensorView x, TensorView holds);
+
 TensorView full(Fusion& fusion, const Shape& shape, const Operand& value, DataType dtype);
 /// Each element's position along `axis`, in int64, with extent 1 in the other axes.
 TensorView positionsAlong(TensorView x, int axis);

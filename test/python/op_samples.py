@@ -17,13 +17,14 @@ from judging import DTYPES, TRANSLATED, Case, short
 # By OpInfo name, with all its variants but those in OTHER_VARIANTS. "F." is torch.nn.functional.
 FAMILIES = {
     "Arithmetic": """add sub rsub mul div true_divide floor_divide remainder fmod pow square neg abs
-        reciprocal addcmul addcdiv lerp diff outer __radd__ __rsub__ __rmul__ __rdiv__ __rmod__""",
+        reciprocal addcmul addcdiv lerp diff outer float_power __radd__ __rsub__ __rmul__ __rdiv__
+        __rmod__""",
     "Functions": """sqrt rsqrt exp exp2 expm1 log log2 log10 log1p logit logaddexp logaddexp2 xlogy
         hypot sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh sinc erf erfc
         special.ndtr deg2rad rad2deg floor ceil trunc round frac sign sgn copysign""",
     "Comparisons and logic": """eq ne lt le gt ge isnan isinf isposinf isneginf isfinite signbit
         logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor
-        bitwise_not bitwise_left_shift bitwise_right_shift""",
+        bitwise_not bitwise_left_shift bitwise_right_shift isclose""",
     "Selections": """where masked_fill clamp clamp_min clamp_max maximum minimum fmax fmin heaviside
         nan_to_num tril triu""",
     "Activations": """sigmoid F.relu F.relu6 F.leaky_relu F.prelu F.elu F.selu F.celu F.gelu F.silu
@@ -34,7 +35,7 @@ FAMILIES = {
         ones_like new_ones scalar_tensor arange""",
     "Reductions and scans": """sum nansum mean prod amax amin aminmax max min argmax argmin any all
         count_nonzero var std var_mean std_mean norm linalg.vector_norm logsumexp sum_to_size
-        cumsum cumprod F.cosine_similarity""",
+        cumsum cumprod nanmean dot F.cosine_similarity""",
     "Softmax and norms": """softmax log_softmax F.softmin _softmax_backward_data F.normalize
         F.layer_norm native_layer_norm F.rms_norm F.group_norm F.instance_norm F.batch_norm
         native_batch_norm _native_batch_norm_legit""",
@@ -45,7 +46,7 @@ FAMILIES = {
         transpose t mT movedim expand expand_as broadcast_to broadcast_tensors slice narrow select
         chunk unsafe_chunk split unsafe_split split_with_sizes unbind""",
     "Copies": """cat stack constant_pad_nd F.pad flip roll repeat tile repeat_interleave gather
-        index_select F.embedding slice_scatter select_scatter""",
+        index_select F.embedding F.one_hot slice_scatter select_scatter""",
 }
 TAKE_BOOL_NUMBERS = {
     "add",
@@ -63,7 +64,7 @@ TAKE_BOOL_NUMBERS = {
 # Those whose gradients autograd computes with operators of their own.
 HAVE_BACKWARD_OPERATORS = """sigmoid tanh F.relu F.leaky_relu F.elu F.gelu F.silu F.mish F.softplus
     F.logsigmoid F.hardtanh F.hardsigmoid F.hardswish F.hardshrink F.softshrink F.threshold softmax
-    log_softmax F.layer_norm F.group_norm native_batch_norm F.nll_loss F.mse_loss F.huber_loss
+    log_softmax F.layer_norm F.rms_norm F.group_norm native_batch_norm F.nll_loss F.mse_loss F.huber_loss
     F.smooth_l1_loss slice select"""
 OTHER_VARIANTS = {
     "norm.nuc",
@@ -81,6 +82,7 @@ LEFT_TO_PYTORCH = {
             and any(isinstance(x, float) for x in (s.input, *s.args, *s.kwargs.values()))
         ),
     ),
+    "nn.functional.one_hot": ("no number of classes", lambda s: s.kwargs["num_classes"] < 0),
     "narrow": ("a tensor as the start", lambda s: isinstance(s.args[1], Tensor)),
     "repeat_interleave": (
         "a tensor of counts",
@@ -232,6 +234,7 @@ A mark says that PyTorch has samples of the operator in that dtype, which `scrip
 types can be converted, viewed and concatenated. Dropout, `rand`, `randn` and `bernoulli` are
 tested by distribution."""
 ALSO_LEFT = """\
+- Special functions such as `erfinv`, `lgamma` and `digamma`; sorting, `topk` and scatters.
 - Sparse, complex, quantized and nested tensors, and tensors with more than 64 axes.
 - A loss whose input and target differ in dtype, but for class indices and probabilities.
 - A gather or an embedding whose gradient needs a scatter with many colliding indices.

@@ -52,6 +52,17 @@ def test_dropout_and_coin_flips(p, device):
     assert_share(flips == 1, p)
 
 
+def test_channel_dropout_drops_whole_planes(device):
+    def dropped_planes(x):
+        return F.dropout2d(x, 0.25)
+
+    with fusing():
+        y = braze.script(dropped_planes)(torch.ones(100, 100, 2, 3, device=device))
+    assert torch.equal(y, y[..., :1, :1].expand_as(y))
+    assert_share(y[..., 0, 0] == 0, 0.25)
+    torch.testing.assert_close(y.max().item(), 4 / 3)
+
+
 @pytest.mark.parametrize("shape", [(7, 9), (3, 4100), (2, 70_001), (5000, 6)])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_both_passes_use_one_mask_whatever_their_schedules(shape, axis, device):

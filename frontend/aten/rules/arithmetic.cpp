@@ -212,6 +212,14 @@ void addBinaryFunctions(Table& table) {
     });
   }
   table.add("pow.Tensor_Tensor,Tensor_Scalar,Scalar pow_.Tensor", power);
+  table.add("float_power.Tensor_Tensor,Tensor_Scalar,Scalar", [](Call& c) {
+    require(!c.inPlace() || c[0].value().dtype() == DataType::Float64, "the result is float64");
+    const auto wide = [&](int i) {
+      return c[i].isTensor() ? Operand(cast(c[i].value(), DataType::Float64)) : c[i].operand();
+    };
+    const TensorView result = pow(wide(0), wide(1));
+    return c[0].isTensor() ? c.pointwise(result) : fresh(result);
+  });
   table.add("outer", [](Call& c) {
     return fresh(alongAxis(c[0].value(), 0, 2) * alongAxis(c[1].value(), 1, 2));
   });

@@ -4,6 +4,7 @@
 
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
+#include "csrc/ir/primitives.h"
 #include "frontend/aten/table.h"
 #include "frontend/aten/views.h"
 
@@ -247,6 +248,16 @@ Results indexed(Call& call) {
   return allocate(result, indexedStrides(call, axes, flat.node().sizes(), result.node().sizes()));
 }
 
+Results oneHot(Call& call) {
+  const TensorView classes = call[0].value();
+  const int64_t extent = call["num_classes"].integer();
+  require(classes.dtype() == DataType::Int64 && extent > 0,
+          "it needs int64 and a number of classes");
+  const TensorView all = prim::iota(call.fusion(), extent);
+  const TensorView valid = asserted(classes, (classes >= 0) & (classes < countAlong(all, {0})));
+  return fresh(cast(eq(unsqueeze(valid, {-1}), all), DataType::Int64));
+}
+
 /// Writes `part` to the slice or the position of the fresh tensor `whole` that the call names.
 Tensor scattered(Call& call, const Tensor& whole, const Tensor& part) {
   const int axis = call["dim"].axis(whole.rank());
@@ -285,6 +296,7 @@ void addCopies(Table& table) {
   table.add("gather", gathered);
   table.add("index_select", indexSelected);
   table.add("embedding", embedded);
+  table.add("one_hot", oneHot);
   table.add("index.Tensor,Tensor_hacked_twin", indexed);
 
   table.add("slice_scatter select_scatter", [](Call& c) {

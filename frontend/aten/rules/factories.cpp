@@ -1,5 +1,7 @@
 // Operators that make constants, ranges and random numbers.
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "csrc/base/arithmetic.h"
@@ -92,6 +94,19 @@ Results dropped(Call& call) {
   return freshLike(dropout(call[0].floating(), call["p"].operand()).result, x);
 }
 
+/// Drops whole channels.
+Results droppedChannels(Call& call) {
+  const Tensor& x = call[0].tensor();
+  if (!isUncertain(call["p"]) || !call["train"].flag() || x.elements() == 0) return dropped(call);
+  require(x.rank() >= 2, "the input has no channels");
+  Shape shape = toShape(x.sizes());
+  std::fill(shape.begin() + 2, shape.end(), 1);
+  const TensorView wide = call[0].wide();
+  const TensorView scale =
+      dropout(full(call.fusion(), shape, 1, wide.dtype()), call["p"].operand()).result;
+  return call.pointwise(roundTo(wide * scale, x.dtype()));
+}
+
 Results droppedWithMask(Call& call) {
   const Tensor& x = call[0].tensor();
   const auto constantMask = [&](bool kept) {
@@ -128,6 +143,7 @@ void addFactories(Table& table) {
   table.add("randn randn_like", factory(normals));
   table.add("bernoulli.p bernoulli_.float", coinFlips);
   table.add("dropout", dropped);
+  table.add("feature_dropout", droppedChannels);
   table.add("native_dropout", droppedWithMask);
   table.pointwise("native_dropout_backward", [](Call& c) {
     if (!c.onCuda()) return c[0].value() * c["mask"].value() * c["scale"].operand();

@@ -77,11 +77,6 @@ TensorView limitOf(const Argument& argument, TensorView model) {
   return argument.like(model);
 }
 
-/// `x`, with an error at run time unless `holds` everywhere.
-TensorView asserted(TensorView x, TensorView holds) {
-  return squeeze(gather(unsqueeze(x, {0}), 0, unsqueeze(cast(~holds, DataType::Int32), {0})), {0});
-}
-
 TensorView binaryCrossEntropy(TensorView x, TensorView target, Call& call) {
   constexpr double kLowestLog = -100;
   constexpr double kLeastVariance = 1e-12;

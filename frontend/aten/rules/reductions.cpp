@@ -50,6 +50,12 @@ TensorView sumWithoutNan(TensorView x, const Axes& axes, bool keepAxes) {
   return sum(isFloating(x.dtype()) ? where(isNan(x), 0.0, x) : x, axes, keepAxes);
 }
 
+TensorView meanWithoutNan(TensorView x, const Axes& axes, bool keepAxes) {
+  require(isFloating(x.dtype()), "the operator needs a floating tensor");
+  return roundTo(sumWithoutNan(widen(x), axes, keepAxes) / sum(~isNan(x), axes, keepAxes),
+                 x.dtype());
+}
+
 TensorView countNonZero(TensorView x, const Axes& axes, bool keepAxes) {
   return sum(cast(x, DataType::Bool), axes, keepAxes);
 }
@@ -181,6 +187,7 @@ Results summedToSize(Call& call) {
 void addReductions(Table& table) {
   table.add("sum.,dim_IntList", reducing(sum));
   table.add("nansum", reducing(sumWithoutNan));
+  table.add("nanmean", reducing(meanWithoutNan));
   table.add("mean.,dim", reducing(mean));
   table.add("prod.,dim_int", reducing(prod));
   table.add("amax max", reducing(amax));
@@ -217,6 +224,14 @@ void addReductions(Table& table) {
     return norm(c, 2);
   });
 
+  table.add("dot", [](Call& c) {
+    const TensorView x = c[0].value();
+    require(x.rank() == 1 && x.shape() == c[1].value().shape() && x.dtype() == c[1].value().dtype(),
+            "the vectors do not match");
+    require(isFloating(x.dtype()) || (isInteger(x.dtype()) && !c.onCuda()),
+            "the dtype has no dot product");
+    return fresh(roundTo(sum(widen(x) * widen(c[1].value()), {0}), x.dtype()));
+  });
   table.add("cosine_similarity", cosineSimilarity);
   table.add("adaptive_avg_pool2d", globalAverage);
 

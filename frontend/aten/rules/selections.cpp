@@ -65,6 +65,20 @@ Results withoutSpecials(Call& call) {
   return freshLike(where(isNan(x), replacement("nan", 0), finite), call[0].tensor());
 }
 
+TensorView areClose(Call& call) {
+  require(call[0].value().dtype() == call[1].value().dtype(), "the tensors differ in dtype");
+  require(call["rtol"].within(0, HUGE_VAL) && call["atol"].within(0, HUGE_VAL),
+          "a tolerance is negative");
+  const TensorView a = call[0].value();
+  const TensorView b = call[1].value();
+  const DataType dtype = floatingType(a.dtype());
+  const TensorView error = abs(cast(a, dtype) - cast(b, dtype));
+  const TensorView allowed = abs(cast(b, dtype) * call["rtol"].operand()) + call["atol"].operand();
+  const TensorView close = eq(a, b) | ((error <= allowed) & ~isInf(error));
+  if (!call["equal_nan"].flag()) return close;
+  return close | expand(isNan(a) & isNan(b), a.shape());
+}
+
 Results triangle(Call& call, bool upper) {
   const TensorView x = call[0].value();
   require(x.rank() >= 2, "a triangle needs a matrix");
@@ -91,6 +105,7 @@ void addSelections(Table& table) {
   table.add("triu", [](Call& c) { return triangle(c, true); });
   table.add("tril", [](Call& c) { return triangle(c, false); });
 
+  table.pointwise("isclose", areClose);
   table.pointwise("isnan", [](Call& c) { return isNan(c[0].value()); });
   table.pointwise("isinf", [](Call& c) { return isInf(c[0].value()); });
   table.pointwise("isposinf", [](Call& c) { return eq(c[0].value(), HUGE_VAL); });
