@@ -2,6 +2,8 @@
 // in the first phase of its kind that follows all it depends on.
 #include "frontend/graph/phases.h"
 
+#include <ATen/core/function_schema.h>
+
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -17,6 +19,11 @@ namespace {
 constexpr int kNone = -1;
 
 bool isGroupPhase(int phase) { return phase % 2 == 1; }
+
+/// Its result is cheaper to keep than its operand is to read again.
+bool isReduction(const Instruction& instruction) {
+  return instruction.schema != nullptr && instruction.schema->argumentIndexWithName("keepdim");
+}
 
 class Arranger {
  public:
@@ -162,8 +169,13 @@ class Arranger {
     }
     for (int i = count(instructions_); i-- > 0;) {
       if (!ready[i] || !isGroupPhase(phase_[i]) || successors_[i].empty()) continue;
-      const int needed = std::ranges::min(pick(phase_, successors_[i]));
-      if (isGroupPhase(needed)) phase_[i] = needed;
+      const int first =
+          std::ranges::min(successors_[i], {}, [&](int next) { return phase_[next]; });
+      const bool onlyReturned =
+          instructions_[first].role == Role::Plain && successors_[first].empty();
+      if (isGroupPhase(phase_[first]) && !onlyReturned && !isReduction(instructions_[i])) {
+        phase_[i] = phase_[first];
+      }
     }
   }
 

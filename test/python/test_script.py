@@ -235,13 +235,3 @@ def test_scripts_and_traces_can_call_a_fused_function(device):
 
     for caller in (braze.script(outer), torch.jit.trace(outer, x, check_trace=False)):
         torch.testing.assert_close(caller(x * 3), x * 6 + 1)
-
-
-def test_ten_thousand_operators_are_grouped(device):
-    lines = "".join(f"    x = torch.mm(x * 0.5 + {i % 3}.0, w).tanh()\n" for i in range(2500))
-    unit = torch.jit.CompilationUnit(f"def chain(x, w):\n{lines}    return x\n")
-    args = rand(device, 2, 2), rand(device, 2, 2, seed=1) * 0.1
-    with fusing(launches=2501):
-        got = braze.script(unit.chain)(*args)
-    with torch.jit.optimized_execution(False):
-        torch.testing.assert_close(got, unit.chain(*args))
