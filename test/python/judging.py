@@ -48,9 +48,9 @@ def short(dtype):
 
 
 @contextmanager
-def reference_engine():
+def reference_engine(as_cuda=False):
     """In the block, CPU tensors go to the reference evaluator, so that nothing is compiled."""
-    torch.ops.braze.use_reference(False)
+    torch.ops.braze.use_reference(as_cuda)
     yield
     braze.enable(emulate=not torch.cuda.is_available())
 
@@ -172,7 +172,8 @@ def run_fused(cases, inputs):
         counts[:] = map(len, outputs)
         flat = tuple(itertools.chain(*outputs))
         # An empty result that reads all the others makes them one group, which shares kernels.
-        links = [y.new_zeros(0, dtype=torch.bool) for y in flat if len(cases) > 1]
+        joins = len(cases) > 1 and not cases[0].may_decline
+        links = [y.new_zeros(0, dtype=torch.bool) for y in flat if joins]
         return (*flat, torch.cat(links)) if links else flat
 
     examples = tuple(x for case in cases for x in fresh_inputs(case))

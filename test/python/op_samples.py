@@ -64,8 +64,8 @@ TAKE_BOOL_NUMBERS = {
 # Those whose gradients autograd computes with operators of their own.
 HAVE_BACKWARD_OPERATORS = """sigmoid tanh F.relu F.leaky_relu F.elu F.gelu F.silu F.mish F.softplus
     F.logsigmoid F.hardtanh F.hardsigmoid F.hardswish F.hardshrink F.softshrink F.threshold softmax
-    log_softmax F.layer_norm F.rms_norm F.group_norm native_batch_norm F.nll_loss F.mse_loss F.huber_loss
-    F.smooth_l1_loss slice select"""
+    log_softmax F.layer_norm F.rms_norm F.group_norm native_batch_norm F.nll_loss F.mse_loss
+    F.huber_loss F.smooth_l1_loss slice select"""
 OTHER_VARIANTS = {
     "norm.nuc",
     "nn.functional.silu.complex",
@@ -91,14 +91,6 @@ LEFT_TO_PYTORCH = {
     "nn.functional.embedding": (
         "`max_norm`, `sparse` and `scale_grad_by_freq`",
         lambda s: any(map(s.kwargs.get, ("max_norm", "sparse", "scale_grad_by_freq"))),
-    ),
-    "to": (
-        "another device",
-        lambda s: any(
-            torch.device(a).type != s.input.device.type
-            for a in (*s.args, *s.kwargs.values())
-            if isinstance(a, (str, torch.device))
-        ),
     ),
 }
 
@@ -143,7 +135,19 @@ def reordered(x, rng):
     return x.detach().permute(order).contiguous().permute(back).requires_grad_(x.requires_grad)
 
 
-def case_of(op, sample, name, function=None, layout=None, differentiates=False):
+def crosses_devices(sample, device):
+    """Whether the sample's result is on another device, or comes from one."""
+    leaves = tree_leaves((sample.input, sample.args, sample.kwargs))
+    tensors = [x.device for x in leaves if isinstance(x, Tensor) and (x.dim() or x is sample.input)]
+    named = [
+        x
+        for x in leaves
+        if isinstance(x, (str, torch.device)) and str(x).startswith(("cpu", "cuda"))
+    ]
+    return any(torch.device(x).type != device for x in tensors + named or ["cpu"])
+
+
+def case_of(op, device, sample, name, function=None, layout=None, differentiates=False):
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
     places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, Tensor)]
     if op.name == "nn.functional.binary_cross_entropy":
@@ -164,6 +168,7 @@ def case_of(op, sample, name, function=None, layout=None, differentiates=False):
 
     inputs = tuple(layout(leaves[i]) if layout else leaves[i] for i in places)
     declines = op.name in LEFT_TO_PYTORCH and LEFT_TO_PYTORCH[op.name][1](sample)
+    declines = declines or crosses_devices(sample, device)
     # The tracer cannot record a bool where an operator takes a number.
     as_fx = any(isinstance(x, bool) for x in leaves) and op.name in TAKE_BOOL_NUMBERS
     return Case(f"{op.full_name} {name}", fn, inputs, differentiates, declines, as_fx)
@@ -187,9 +192,11 @@ def with_backward_operators(case):
     return Case(f"{case.name} by ATen's operators", fn, case.inputs, False, case.may_decline, True)
 
 
-def samples_of(op, device, dtype, source="sample_inputs", **options):
+def samples_of(op, device, dtype, **options):
     torch.manual_seed(0)
-    for index, sample in enumerate(getattr(op, source)(device, dtype, **options)):
+    # With no tensor to go by, Braze takes only a factory that names its GPU.
+    named = "cuda:0" if device == "cuda" else device
+    for index, sample in enumerate(op.sample_inputs(named, dtype, **options)):
         if all(map(is_plain, tree_leaves((sample.input, sample.args, sample.kwargs)))):
             yield index, sample
 
@@ -199,21 +206,23 @@ def cases_of(op, device, dtype):
     rng = random.Random(0)
     for index, sample in samples_of(op, device, dtype):
         name = f"{short(dtype)} #{index}"
-        yield index, case_of(op, sample, name)
+        yield index, case_of(op, device, sample, name)
         if dtype != torch.float32:
             continue
         if any(isinstance(x, Tensor) and x.dim() > 1 for x in tree_leaves(sample.input)):
             yield (
                 index,
-                case_of(op, sample, f"{name} reordered", layout=partial(reordered, rng=rng)),
+                case_of(
+                    op, device, sample, f"{name} reordered", layout=partial(reordered, rng=rng)
+                ),
             )
         if op.inplace_variant and not is_view(op):
-            yield index, case_of(op, sample, f"{name} in place", op.inplace_variant)
+            yield index, case_of(op, device, sample, f"{name} in place", op.inplace_variant)
     # The tracer records `fill` as `full_like`, which has no gradient.
     if op.supports_autograd and op.name != "fill" and dtype in (torch.float32, torch.bfloat16):
         for index, sample in samples_of(op, device, dtype, requires_grad=True):
             name = f"{short(dtype)} #{index} gradient"
-            case = case_of(op, sample, name, differentiates=True)
+            case = case_of(op, device, sample, name, differentiates=True)
             yield index, case
             if dtype == torch.float32 and op in ops_named(HAVE_BACKWARD_OPERATORS):
                 yield index, with_backward_operators(case)
@@ -235,6 +244,7 @@ types can be converted, viewed and concatenated. Dropout, `rand`, `randn` and `b
 tested by distribution."""
 ALSO_LEFT = """\
 - Special functions such as `erfinv`, `lgamma` and `digamma`; sorting, `topk` and scatters.
+- Copies between devices.
 - Sparse, complex, quantized and nested tensors, and tensors with more than 64 axes.
 - A loss whose input and target differ in dtype, but for class indices and probabilities.
 - A gather or an embedding whose gradient needs a scatter with many colliding indices.

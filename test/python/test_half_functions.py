@@ -3,10 +3,10 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from checks import fusing
-from judging import short
 
 import braze
+from checks import fusing
+from judging import short
 
 
 def functions(x):

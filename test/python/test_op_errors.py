@@ -1,13 +1,16 @@
 """What eager rejects, Braze rejects; and what it accepts in odd mixtures, Braze computes alike."""
 
+import itertools
 import random
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 import braze
+from checks import counting
 from judging import (
     DTYPES,
     REJECTIONS,
@@ -45,7 +48,7 @@ def traced_samples(op, device):
     dtype = torch.float32 if torch.float32 in dtypes_of(op, device) else torch.int64
     for index, sample in samples_of(op, device, dtype):
         for variant in (None, op.inplace_variant) if op.inplace_variant else (None,):
-            case = case_of(op, sample, f"#{index}{' in place' if variant else ''}", variant)
+            case = case_of(op, device, sample, f"#{index}{' in place' if variant else ''}", variant)
             if case.inputs and not case.as_fx and not rejection(case.fn, case.inputs):
                 examples = tuple(map(copy_of, case.inputs))
                 yield case, torch.jit.trace(case.fn, examples, check_trace=False)
@@ -91,7 +94,7 @@ def mutated(inputs, rng, reshapes):
 @each_op
 def test_other_dtypes_and_shapes_on_the_reference_evaluator(op, exhaustive):
     rng = random.Random(0)
-    graphs = list(traced_samples(op, "cpu"))
+    graphs = list(itertools.islice(traced_samples(op, "cpu"), None if exhaustive else 8))
     picks = rng.choices(graphs, k=150 if exhaustive else 6) if graphs else []
     # These trust their callers, and read out of bounds in eager.
     reshapes = not op.name.startswith(("_softmax", "_native", "native"))
@@ -103,7 +106,7 @@ def test_other_dtypes_and_shapes_on_the_reference_evaluator(op, exhaustive):
 @pytest.mark.exhaustive
 @each_op
 def test_unsupported_dtypes_are_rejected(op, device):
-    graphs = list(traced_samples(op, device))[:4]
+    graphs = list(itertools.islice(traced_samples(op, device), 4))
     check_rejections(
         [
             (
@@ -156,3 +159,28 @@ def test_pytorchs_bad_inputs_are_rejected(op):
                 continue  # TorchScript's compiler has rejected it
     with reference_engine():
         check_rejections(trials)
+
+
+def bad_probability(x, index):
+    return F.binary_cross_entropy(x * 2, x)
+
+
+def bad_class(x, index):
+    return F.cross_entropy(x, index + 1)
+
+
+def bad_one_hot(x, index):
+    return F.one_hot(index, 2) * 2
+
+
+def bad_column(x, index):
+    return x[index * 0, index + 1]
+
+
+@pytest.mark.parametrize("fn", [bad_probability, bad_class, bad_one_hot, bad_column])
+def test_bad_values_are_found_by_the_kernel(fn):
+    """On the emulator, since a GPU's assertion ends its context."""
+    braze.enable(emulate=True)
+    with counting() as counts, pytest.raises(REJECTIONS, match="out of bounds"):
+        braze.script(fn)(torch.full((2, 3), 0.75), torch.tensor([0, 2]))
+    assert counts["fallbacks"] == 0

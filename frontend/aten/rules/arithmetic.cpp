@@ -44,22 +44,24 @@ void requireIntegerDivision(Call& call) {
   require(isFloating(dtype) || !call[1].isLiteral(0), "an integer is divided by zero");
 }
 
-TensorView trueDivide(Call& call) {
+/// The floating quotient, or its whole part.
+TensorView quotient(Call& call, bool truncates) {
+  const auto finished = [&](TensorView x) { return truncates ? apply(Trunc, {x}) : x; };
   const Operand divisor = call[1].operand();
-  if (!call.onCuda() || !divisor.isScalar()) return call[0].operand() / divisor;
+  if (!call.onCuda() || !divisor.isScalar()) return finished(call[0].operand() / divisor);
   // As eager does on CUDA.
   const DataType dtype = floatingType(commonTypeOf(call[0], call[1]));
   const TensorView inverse = reciprocal(divisor.as(call.fusion(), DataType::Float64));
   const TensorView dividend = call[0].operand().widened(call.fusion(), dtype);
-  return roundTo(dividend * cast(inverse, dividend.dtype()), dtype);
+  return roundTo(finished(dividend * cast(inverse, dividend.dtype())), dtype);
 }
 
 TensorView divide(Call& call, const std::string& mode) {
-  if (mode.empty()) return trueDivide(call);
+  if (mode.empty()) return quotient(call, false);
   require(mode == "floor" || mode == "trunc", "the rounding mode is unknown");
   requireIntegerDivision(call);
   if (mode == "floor") return floorDivide(call[0].operand(), call[1].operand());
-  if (isFloating(commonTypeOf(call[0], call[1]))) return apply(Trunc, {trueDivide(call)});
+  if (isFloating(commonTypeOf(call[0], call[1]))) return quotient(call, true);
   return truncDivide(call[0].operand(), call[1].operand());
 }
 
