@@ -4,6 +4,7 @@
 #include "csrc/ir/text.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/faults.h"
+#include "runtime/first_shapes.h"
 #include "runtime/options.h"
 #include "runtime/program_state.h"
 #include "runtime/stats.h"
@@ -44,7 +45,8 @@ Program::State::State(Fusion concrete, Device& device, const Schedule* schedule)
 void Program::State::start() {
   const bool tunable = !schedule_ && options().tune != TuneMode::Off && isWorthTiming(device_);
   if (tunable && adoptStoredWinner()) return;
-  if (buildFirstChoice().plan.segments.empty() || !tunable) return;
+  if (!schedule_ && options().tune != TuneMode::Off && claimExactKernels(fusion_)) buildExact();
+  if (current(/*deterministic=*/false).plan.segments.empty() || !tunable) return;
   offerForTuning(shared_from_this());
   if (options().tune == TuneMode::Auto) callsUntilHot_ = kHotCalls;
 }
@@ -71,6 +73,13 @@ void Program::State::adoptWinner(Plan plan, const LoweredPlan& lowered) {
   if (!variant.launches.fits()) return;
   winner_ = &variant;
   increment(Counter::Tuned);
+}
+
+void Program::State::buildExact() {
+  const std::lock_guard lock(mutex_);
+  passFaultPoint(FaultPoint::Schedule);
+  const Variant& chosen = lowerAndKeep(choosePlan(fusion_, device_.description(), Sizes::Exact));
+  if (chosen.launches.fits()) exact_ = &chosen;
 }
 
 const Program::State::Variant& Program::State::buildFirstChoice() {
@@ -106,6 +115,7 @@ void Program::State::runInstead(const Variant& refused, const CallArguments& cal
     const std::lock_guard lock(mutex_);
     check<InternalError>(&refused != plain_, "the driver refused to launch the plain form");
     if (winner_ == &refused) winner_ = nullptr;
+    if (exact_ == &refused) exact_ = nullptr;
     if (firstChoice_ == &refused) firstChoice_ = &plainForm();
   }
   run(call);

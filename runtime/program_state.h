@@ -28,6 +28,7 @@ class Program::State : public std::enable_shared_from_this<State> {
   /// What a call runs now.
   [[nodiscard]] const Variant& current(bool deterministic) {
     const Variant* variant = deterministic ? nullptr : winner_.load(std::memory_order_acquire);
+    if (variant == nullptr && !deterministic) variant = exact_.load(std::memory_order_acquire);
     if (variant == nullptr) variant = firstChoice_.load(std::memory_order_acquire);
     return variant != nullptr ? *variant : buildFirstChoice();
   }
@@ -42,6 +43,7 @@ class Program::State : public std::enable_shared_from_this<State> {
   void adoptWinner(Plan plan, const LoweredPlan& lowered);
 
  private:
+  void buildExact();
   const Variant& buildFirstChoice();
   const Variant& plainForm();
   const Variant& keep(Plan plan, const LoweredPlan& lowered);
@@ -52,10 +54,13 @@ class Program::State : public std::enable_shared_from_this<State> {
   Device& device_;
   const std::optional<Schedule> schedule_;
   std::atomic<const Variant*> winner_ = nullptr;
+  /// For these sizes alone. It depends on which sizes came before, so deterministic calls pass it
+  /// by.
+  std::atomic<const Variant*> exact_ = nullptr;
   std::atomic<const Variant*> firstChoice_ = nullptr;  ///< built when it is first needed
   std::atomic<int> callsUntilHot_ = 0;                 ///< counts only while above 0
 
-  std::mutex mutex_;  ///< for what follows, and for changes to the two above
+  std::mutex mutex_;  ///< for what follows, and for changes to the plans above
   std::vector<std::unique_ptr<Variant>> variants_;
   const Variant* plain_ = nullptr;
 };

@@ -31,8 +31,10 @@ Tiling withoutIdleBands(Tiling tiling) {
 }
 
 /// Left to itself, the compiler spends what packing saves on unpacking early.
-int mostResidentBlocks(const Work& work, const Tiling& tiling, const DeviceDescription& device) {
-  const int64_t registers = roundUp(std::lround(estimate(work, tiling, device).registers), 8);
+int mostResidentBlocks(const Work& work, const Tiling& tiling, Sizes sizes,
+                       const DeviceDescription& device) {
+  const int64_t registers =
+      roundUp(std::lround(estimate(work, tiling, sizes, device).registers), 8);
   const int64_t threads = std::min<int64_t>(device.registersPerMultiprocessor / registers,
                                             device.threadsPerMultiprocessor);
   return static_cast<int>(
@@ -46,20 +48,21 @@ bool isFaster(const RankedTiling& a, const RankedTiling& b) {
 /// The order among one strategy's tilings depends on the class of sizes alone, so that a class has
 /// one kernel. Their times are then scaled to the real sizes.
 std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
-                                    std::vector<Tiling> tilings, const DeviceDescription& device) {
+                                    std::vector<Tiling> tilings, Sizes sizes,
+                                    const DeviceDescription& device) {
   std::vector<RankedTiling> ranked;
   for (Tiling& proposed : tilings) {
     Tiling tiling = withoutIdleBands(std::move(proposed));
     if (tiling.packed && tiling.residentBlocks == 0)
-      tiling.residentBlocks = mostResidentBlocks(*work, tiling, device);
-    const double time = estimate(*work, tiling, device).microseconds;
+      tiling.residentBlocks = mostResidentBlocks(*work, tiling, sizes, device);
+    const double time = estimate(*work, tiling, sizes, device).microseconds;
     if (std::isfinite(time)) ranked.push_back({work, std::move(tiling), time});
   }
   if (ranked.empty()) return ranked;
   RankedTiling best = *std::min_element(ranked.begin(), ranked.end(), isFaster);
   for (Band& band : best.tiling.bands)
     band.extent = work->domain.elements(band.dims) + (band.peeled ? band.vector - 1 : 0);
-  const double scale = estimate(*work, best.tiling, device).microseconds / best.microseconds;
+  const double scale = estimate(*work, best.tiling, sizes, device).microseconds / best.microseconds;
   for (RankedTiling& entry : ranked) entry.microseconds *= scale;
   return ranked;
 }
@@ -80,7 +83,7 @@ Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes
       Proposals proposals = strategy.propose({*work, device, sizes});
       if (proposals.tilings.empty())
         ranking.declined.append(strategy.name).append(": ").append(proposals.declined).append("\n");
-      append(ranking.tilings, estimated(work, std::move(proposals.tilings), device));
+      append(ranking.tilings, estimated(work, std::move(proposals.tilings), sizes, device));
     }
   }
   std::stable_sort(ranking.tilings.begin(), ranking.tilings.end(), isFaster);

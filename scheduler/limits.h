@@ -13,6 +13,8 @@ inline constexpr int kMaxCollectivesInKernel = 16;
 /// other.
 inline constexpr int64_t kMaxNestedReduction = 32;
 inline constexpr int64_t kMaxNestedElements = 256;
+/// The widest vector of such a reduction.
+inline constexpr int64_t kNestedVector = 8;
 /// A thread loads at most this many partial results of a grid reduction. Where there are more, the
 /// blocks share the work, at the price of a second barrier.
 inline constexpr int64_t kMaxGatheredPartials = 18;

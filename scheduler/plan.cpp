@@ -32,8 +32,11 @@ BufferRef argumentOf(const Fusion& fusion, int output) {
 
 class Planner {
  public:
-  Planner(const Fusion& prepared, DeviceDescription device)
-      : rooted_(findRoots(prepared)), extractor_(rooted_), device_(std::move(device)) {}
+  Planner(const Fusion& prepared, DeviceDescription device, Sizes sizes)
+      : rooted_(findRoots(prepared)),
+        extractor_(rooted_),
+        device_(std::move(device)),
+        sizes_(sizes) {}
 
   std::vector<std::vector<int>> segmentation(double eagerness) {
     return segment(
@@ -61,11 +64,12 @@ class Planner {
       const std::optional<RankedTiling>& best = bestFor(kernels[i]);
       if (!best)
         fail<InternalError>("no strategy takes\n{}{}", toString(extract.fusion),
-                            rankTilings(extract.fusion, device_, Sizes::Class).declined);
+                            rankTilings(extract.fusion, device_, sizes_).declined);
       plan.segments.push_back(
           {applyTiling(std::make_shared<const Fusion>(std::move(extract.fusion)), *best->work,
                        best->tiling),
            mapped(extract.inputs, bufferOf), mapped(extract.outputs, bufferOf), extract.scalars});
+      if (sizes_ == Sizes::Exact) plan.segments.back().schedule.specialize();
     }
     return plan;
   }
@@ -79,7 +83,7 @@ class Planner {
   const std::optional<RankedTiling>& bestFor(const std::vector<int>& roots) {
     const auto [entry, isNew] = best_.try_emplace(roots);
     if (isNew) {
-      Ranking ranking = rankTilings(extractor_.extract(roots).fusion, device_, Sizes::Class);
+      Ranking ranking = rankTilings(extractor_.extract(roots).fusion, device_, sizes_);
       if (!ranking.tilings.empty()) entry->second = std::move(ranking.tilings[0]);
     }
     return entry->second;
@@ -119,13 +123,14 @@ class Planner {
   RootedFusion rooted_;
   Extractor extractor_;
   DeviceDescription device_;
+  Sizes sizes_;
   std::map<std::vector<int>, std::optional<RankedTiling>> best_;
   std::map<TensorId, BufferRef> buffers_;
 };
 
 /// A Plan for each form of the Fusion and each eagerness to merge, the cheapest at the first
 /// eagerness in front.
-std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& device,
+std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& device, Sizes sizes,
                            const std::vector<double>& eagerness) {
   std::vector<Fusion> forms;
   for (const auto form : {LongReductions::Whole, LongReductions::InChunks})
@@ -133,7 +138,7 @@ std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& devi
   std::vector<Plan> plans;
   double least = std::numeric_limits<double>::infinity();
   for (const Fusion& form : forms) {
-    Planner planner(form, device);
+    Planner planner(form, device, sizes);
     std::vector<std::vector<std::vector<int>>> segmentations;
     for (const double each : eagerness) addUnique(segmentations, planner.segmentation(each));
     const double cost = planner.cost(segmentations[0]);
@@ -147,20 +152,20 @@ std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& devi
 
 }  // namespace
 
-Plan choosePlan(const Fusion& concrete, const DeviceDescription& device) {
-  return std::move(plansFor(concrete, device, {1}).front());
+Plan choosePlan(const Fusion& concrete, const DeviceDescription& device, Sizes sizes) {
+  return std::move(plansFor(concrete, device, sizes, {1}).front());
 }
 
 Plan plainPlan(const Fusion& concrete, const DeviceDescription& device) {
   DeviceDescription plain = device;
   plain.maxClusterBlocks = 1;
   plain.cooperativeLaunch = false;
-  Planner planner(prepareForScheduling(concrete, LongReductions::InChunks), plain);
+  Planner planner(prepareForScheduling(concrete, LongReductions::InChunks), plain, Sizes::Class);
   return planner.plan(planner.segmentation(0));
 }
 
 std::vector<Plan> candidatePlans(const Fusion& concrete, const DeviceDescription& device) {
-  return plansFor(concrete, device, {1, 1.5, 0.85});
+  return plansFor(concrete, device, Sizes::Exact, {1, 1.5, 0.85});
 }
 
 std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDescription& device) {

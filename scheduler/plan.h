@@ -36,13 +36,14 @@ struct Plan {
 };
 
 /// The cost model's first choice.
-[[nodiscard]] Plan choosePlan(const Fusion& concrete, const DeviceDescription& device);
+[[nodiscard]] Plan choosePlan(const Fusion& concrete, const DeviceDescription& device,
+                              Sizes sizes = Sizes::Class);
 
 /// The plain multi-pass form: a kernel for each reduction and output, and no block that waits for
 /// another. It computes the same values as every other Plan, but for the order of sums.
 [[nodiscard]] Plan plainPlan(const Fusion& concrete, const DeviceDescription& device);
 
-/// The different segmentations that are worth timing, `choosePlan`'s first.
+/// The different segmentations that are worth timing, for exact sizes, `choosePlan`'s first.
 [[nodiscard]] std::vector<Plan> candidatePlans(const Fusion& concrete,
                                                const DeviceDescription& device);
 

@@ -35,6 +35,9 @@ constexpr bool isParallel(ParallelType t) { return t >= ParallelType::ThreadX; }
 
 [[nodiscard]] std::string_view nameOf(ParallelType type);
 
+/// Whether a kernel is to serve all sizes of a class, or only the ones given.
+enum class Sizes : uint8_t { Class, Exact };
+
 enum class MemoryType : uint8_t { Local, Shared };
 
 /// A tensor of a Schedule: one of its Fusion's, or one that a primitive added.

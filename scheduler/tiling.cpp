@@ -7,6 +7,7 @@
 
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
+#include "scheduler/limits.h"
 
 namespace braze {
 namespace {
@@ -15,7 +16,6 @@ using enum ParallelType;
 
 constexpr std::array kThreadTypes = {ThreadX, ThreadY, ThreadZ};
 constexpr std::array kBlockTypes = {BlockX, BlockY, BlockZ};
-constexpr int64_t kNestedVector = 8;
 constexpr int kNoDim = -1;
 
 /// Schedules one tensor, and knows which dimension each of its loops is.

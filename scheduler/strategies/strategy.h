@@ -11,9 +11,6 @@
 
 namespace braze {
 
-/// Whether a kernel is to serve all sizes of a class, or only the ones given.
-enum class Sizes : uint8_t { Class, Exact };
-
 struct Problem {
   const Work& work;
   const DeviceDescription& device;

@@ -1,0 +1,300 @@
+#include "scheduler/tally.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "csrc/base/containers.h"
+#include "scheduler/access_pattern.h"
+#include "scheduler/limits.h"
+
+namespace braze {
+namespace {
+
+constexpr double kSectorBytes = 32;
+constexpr double kLineBytes = 128;
+constexpr double kL1Bytes = 64 * 1024;
+constexpr double kInstructionsPerTupleJoin = 12;
+
+double real(int64_t n) { return static_cast<double>(n); }
+
+/// One access as a thread makes it.
+struct Requests {
+  std::array<AccessPattern, 3> patterns;  ///< along each band
+  double elements = 1;                    ///< of its register tile
+  double width = 1;                       ///< of one request
+  double ownRun = 1;                      ///< the neighbouring elements that a nested loop reads
+  double divisions = 0;
+  bool guarded = false;
+
+  [[nodiscard]] double count() const { return elements / width; }
+};
+
+class Tallier {
+ public:
+  Tallier(const Work& work, const Tiling& tiling, Sizes sizes, const DeviceDescription& device,
+          const CostCoefficients& k)
+      : work_(work),
+        tiling_(tiling),
+        sizes_(sizes),
+        device_(device),
+        k_(k),
+        nested_(work.domain.dimsWith(Dim::Role::Nested)),
+        loose_(work.domain.dimsWith(Dim::Role::Loose)),
+        columns_(work.domain.dimsWith(Dim::Role::Column)),
+        rereads_(anyOf(tiling.bands, [&](const Band& band) {
+          return band.dims == columns_ && band.steps() > 1;
+        })) {}
+
+  Tally run() && {
+    tally_.instructions = k_.perThread;
+    for (const Access& access : work_.accesses) add(access);
+    for (const Arithmetic& arithmetic : work_.arithmetic) add(arithmetic);
+    for (const Collective& collective : work_.collectives) add(collective);
+    for (const double time : gridExchanges_) tally_.gridExchangeTime += time;
+    tally_.memoryWaits = real(tiling_.steps()) * std::max(1, std::popcount(waitingPasses_));
+
+    const double held = tiling_.packed ? loadedWords_ + k_.perPackedPass
+                                       : k_.perHeldFloat * std::min(heldFloats_, 2 * largestHeld_);
+    tally_.registers = k_.baseRegisters + std::max(loadedWords_, held) + otherRegisters_;
+    tally_.greedyRegisters = tally_.registers + k_.registerGreed * std::min(loadedWords_, held);
+    return tally_;
+  }
+
+ private:
+  [[nodiscard]] DimSet dimsOf(int band, DimSet varying) const {
+    return band == 0 && (varying & loose_) != 0 ? varying & loose_ : tiling_.bands[band].dims;
+  }
+  [[nodiscard]] bool isGuarded(const Band& band) const {
+    return sizes_ == Sizes::Class || band.peeled ||
+           band.extent % (band.perCluster() * band.clusters()) != 0;
+  }
+  [[nodiscard]] bool isRedone() const { return rereads_ || tiling_.packed; }
+
+  /// How many different values that vary with `dims` a thread has at once. Peeling shifts the
+  /// columns from row to row.
+  [[nodiscard]] double tileOf(DimSet dims) const {
+    if (tiling_.bands[0].peeled && (dims & tiling_.bands[0].dims) != 0)
+      dims |= tiling_.bands[1].dims;
+    int64_t tile = work_.domain.elements(dims & nested_);
+    for (int i = 0; i < count(tiling_.bands); ++i) {
+      if ((dims & dimsOf(i, dims)) != 0) tile *= tiling_.bands[i].tile();
+    }
+    return real(tile);
+  }
+
+  [[nodiscard]] double stepsOf(DimSet dims) const {
+    double steps = 1;
+    for (const Band& band : tiling_.bands)
+      steps *= (dims & band.dims) != 0 ? real(band.steps()) : 1;
+    return steps;
+  }
+  [[nodiscard]] double passesOf(DimSet dims, PassSet passes, bool redone) const {
+    return redone && (dims & columns_) != 0 ? std::popcount(passes) : 1;
+  }
+
+  void issue(double instructions, double steps) {
+    tally_.unrolledInstructions += instructions;
+    tally_.instructions += instructions * steps;
+  }
+
+  void add(const Arithmetic& arithmetic) {
+    const double tile = tileOf(arithmetic.dims);
+    tally_.largestTile = std::max(tally_.largestTile, tile);
+    issue(arithmetic.instructions * tile * passesOf(arithmetic.dims, arithmetic.passes, isRedone()),
+          stepsOf(arithmetic.dims));
+  }
+
+  [[nodiscard]] Requests requestsFor(const Access& access) const {
+    Requests requests{.elements = real(work_.domain.elements(access.dims & nested_))};
+    const bool isShifted = tiling_.bands[0].peeled && (access.dims & tiling_.bands[0].dims) != 0;
+    for (int i = 0; i < count(tiling_.bands); ++i) {
+      const Band& band = tiling_.bands[i];
+      const AccessPattern& pattern = requests.patterns[i] =
+          AccessPattern(work_, access, dimsOf(i, access.dims));
+      if (!pattern.varies && !(isShifted && i == 1)) continue;
+      const bool served =
+          band.peeled ? access.dims != band.dims && pattern.isDense() : pattern.serves(band.vector);
+      const double distinct = real(served ? band.unroll : band.tile());
+      requests.elements *= served && pattern.isDense() ? real(band.tile()) : distinct;
+      if (served && pattern.isDense()) requests.width = real(band.vector);
+      requests.divisions += pattern.breaks * distinct;
+      requests.guarded |= isGuarded(band);
+    }
+    requests.ownRun = requests.width;
+    for (DimSet set = access.dims & nested_; set != 0; set &= set - 1) {
+      const int dim = std::countr_zero(set);
+      if (access.strides[dim] != 1) continue;
+      const int64_t extent = work_.domain.dims[dim].extent;
+      const int64_t vector = std::gcd(extent, kNestedVector);
+      requests.ownRun = real(extent);
+      if (AccessPattern(work_, access, dimBit(dim)).serves(vector)) requests.width = real(vector);
+    }
+    requests.width = std::min(requests.width, real(kMaxAlignment / access.elementBytes));
+    return requests;
+  }
+
+  void add(const Access& access) {
+    const Requests requests = requestsFor(access);
+    const double steps = stepsOf(access.dims);
+    const double loads = passesOf(access.dims, access.passes, rereads_);
+    const double unpacking = access.elementBytes >= 4 ? 0 : access.writes ? 0.5 : 1;
+    const double perRequest = k_.perRequest + (requests.guarded ? k_.perGuard : 0);
+    tally_.largestTile = std::max(tally_.largestTile, tileOf(access.dims));
+    issue((perRequest * requests.count() + k_.perDivision * requests.divisions) * loads, steps);
+    issue(unpacking * requests.elements * passesOf(access.dims, access.passes, isRedone()), steps);
+    if (tiling_.bands[0].peeled) issue(k_.perPeeledElement * requests.elements * loads, steps);
+
+    const bool isNarrow = requests.width * access.elementBytes < 8 && access.bytes > kL1Bytes;
+    const double cycles = k_.cyclesPerLine * linesPerRequest(access, requests) +
+                          (isNarrow ? k_.cyclesPerNarrowRequest : 0);
+    tally_.cacheCycles += requests.count() * loads * steps * cycles;
+    addTraffic(access, requests, loads);
+    addRegisters(access, requests);
+  }
+
+  /// The cache lines that one instruction of one warp touches. A store pays for every other sector.
+  [[nodiscard]] double linesPerRequest(const Access& access, const Requests& requests) const {
+    const double unit = access.writes ? 2 * kSectorBytes : kLineBytes;
+    double lanesLeft = kWarpSize;
+    double pieces = 1;
+    double span = requests.width * access.elementBytes;
+    for (int i = 0; i < count(tiling_.bands); ++i) {
+      const Band& band = tiling_.bands[i];
+      const double lanes = std::min(lanesLeft, real(band.threads));
+      lanesLeft /= lanes;
+      const double step =
+          std::abs(real(requests.patterns[i].stride)) * real(band.vector) * access.elementBytes;
+      if (step < span + unit) {
+        span += step * (lanes - 1);
+      } else {
+        pieces *= lanes;
+      }
+    }
+    return pieces * std::max(1.0, span / unit);
+  }
+
+  void addTraffic(const Access& access, const Requests& requests, double passes) {
+    // The neighbouring elements that one cluster takes. Memory serves short runs badly.
+    double run = (access.dims & nested_) != 0 ? requests.ownRun : 1;
+    double readers = 1;
+    double bytes = access.bytes;
+    for (int round = 0; round < 2; ++round) {
+      for (int i = 0; i < count(tiling_.bands); ++i) {
+        const Band& band = tiling_.bands[i];
+        const AccessPattern& pattern = requests.patterns[i];
+        if (std::abs(real(pattern.stride)) == run)
+          run *= real(std::min(band.perCluster(), pattern.run));
+        if (round > 0) continue;
+        if (!pattern.varies && !access.writes) readers *= real(band.clusters() * band.cluster);
+        if ((access.dims & band.dims) == band.dims)
+          bytes *= real(band.extent) / real(work_.domain.elements(band.dims));
+      }
+    }
+    const double runBytes = run * access.elementBytes;
+    const double waste = runBytes >= access.bytes ? 1 : std::max(1.0, kSectorBytes / runBytes);
+    tally_.memoryBytes +=
+        bytes * std::sqrt(waste) * (1 + k_.runOverheadBytes / std::max(runBytes, kSectorBytes));
+    if (bytes < kL1Bytes) readers = std::min(readers, real(device_.multiprocessors));
+    tally_.cacheBytes += bytes * waste * readers * passes;
+    tally_.rereadBytes += bytes * (passes - 1);
+    tally_.reusedBytes += passes > 1 ? bytes : 0;
+    if (!access.writes && bytes >= kL1Bytes)
+      waitingPasses_ |= rereads_ ? access.passes : access.passes & -access.passes;
+  }
+
+  void addRegisters(const Access& access, const Requests& requests) {
+    otherRegisters_ += std::min(requests.count(), 16.0) *
+                       (k_.perAddress + (requests.guarded ? k_.perGuardedAddress : 0));
+    if (access.writes) return;
+    const double words = requests.count() * std::ceil(requests.width * access.elementBytes / 4);
+    const double floats = requests.elements * std::max(1, access.elementBytes / 4);
+    if (tiling_.steps() > 1 && stepsOf(access.dims) == 1) {
+      otherRegisters_ += k_.perLastingValue * floats;
+    } else if ((access.passes & 1) != 0 || tiling_.loadsEarly) {
+      // The compiler interleaves the loads of a nested loop with their uses.
+      loadedWords_ +=
+          k_.perLoadedWord * ((access.dims & nested_) != 0 ? std::min(words, 32.0) : words);
+    } else {
+      otherRegisters_ += k_.perLateWord * words;
+    }
+    if (rereads_ || std::popcount(access.passes) == 1) return;
+    heldFloats_ += floats;
+    largestHeld_ = std::max(largestHeld_, floats);
+  }
+
+  void add(const Collective& collective) {
+    const int position = tiling_.bands[0].dims == collective.combined ? 0 : 1;
+    if (position >= count(tiling_.bands)) return;
+    const Band& band = tiling_.bands[position];
+    const double states = tileOf(collective.kept);
+    const double words = states * collective.words;
+    const double joins = states * (collective.words == 1 ? 1 : kInstructionsPerTupleJoin);
+    const int64_t stride = position == 0 ? 1 : tiling_.bands[0].threads;
+    const bool shuffles = tiling_.threads() % kWarpSize == 0 && kWarpSize % stride == 0;
+    const double lanes = shuffles ? real(std::gcd(band.threads, kWarpSize / stride)) : 1;
+    const double teams = real(tiling_.threads()) / real(band.threads);
+    const double rounds = collective.combiner == Combiner::Moments ? 2 : 1;
+    const double times =
+        work_.domain.scan != kNoTensor ? real(band.steps()) : stepsOf(collective.kept);
+
+    double instructions = std::log2(lanes) * k_.perJoinStep * words;
+    double latency = std::log2(lanes) * k_.shuffle * rounds;
+    if (real(band.threads) > lanes) {
+      instructions += k_.perJoinStep * (5 + 3 * words);
+      latency += k_.blockExchange * rounds;
+      tally_.barriers += rounds * times;
+      tally_.sharedBytes += real(tiling_.threads()) / lanes * words * 4;
+    }
+    if (band.cluster > 1) {
+      instructions += real(band.cluster) * (words + joins);
+      latency += k_.clusterExchange;
+      tally_.sharedBytes += real(band.cluster) * teams * words * 4;
+    }
+    if (band.blocks > 1) {
+      const double gathered = real(band.blocks) * states / real(band.threads);
+      const bool inTwoSteps = gathered > kMaxGatheredPartials;
+      instructions += std::min(gathered, real(kMaxGatheredPartials)) * (words + joins) / states;
+      tally_.cacheBytes +=
+          real(tiling_.blocks()) * teams * words * 4 * (inTwoSteps ? 3 : real(band.blocks));
+      tally_.sharedBytes += teams * words * 4;
+      double& exchange = gridExchanges_[collective.pass];
+      exchange = std::max(exchange, k_.gridExchange + (inTwoSteps ? k_.secondGridExchange : 0));
+    }
+    issue(instructions, times);
+    if (collective.words > 1 && band.steps() > 1) issue(joins, real(band.steps()));
+    if (isGuarded(band))
+      issue(k_.perGuard / 2 * states * real(band.unroll) * rounds, real(band.steps()) * times);
+    tally_.exchangeTime += latency * times;
+    otherRegisters_ += k_.perLastingValue * (band.steps() > 1 ? words : states);
+  }
+
+  const Work& work_;
+  const Tiling& tiling_;
+  Sizes sizes_;
+  const DeviceDescription& device_;
+  const CostCoefficients& k_;
+  DimSet nested_;
+  DimSet loose_;
+  DimSet columns_;
+  bool rereads_;  ///< each pass loads its inputs again
+
+  Tally tally_;
+  double loadedWords_ = 0;
+  double heldFloats_ = 0;
+  double largestHeld_ = 0;
+  double otherRegisters_ = 0;
+  PassSet waitingPasses_ = 0;
+  std::array<double, kMaxCollectivesInKernel + 1> gridExchanges_{};
+};
+
+}  // namespace
+
+Tally tally(const Work& work, const Tiling& tiling, Sizes sizes, const DeviceDescription& device,
+            const CostCoefficients& coefficients) {
+  return Tallier(work, tiling, sizes, device, coefficients).run();
+}
+
+}  // namespace braze

@@ -1,0 +1,106 @@
+#include "scheduler/plan.h"
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <set>
+
+#include "codegen/generate.h"
+#include "csrc/ops/ops.h"
+#include "runtime/first_shapes.h"
+#include "scheduler/scratch.h"
+#include "test/support/agreement.h"
+#include "test/support/patterns.h"
+
+namespace braze::test {
+namespace {
+
+using enum DataType;
+
+size_t kernelsOf(const Fusion& fusion) { return choosePlan(fusion, {}).segments.size(); }
+
+size_t sourcesOver(int64_t most, const std::function<Fusion(int64_t)>& fusionFor) {
+  std::set<std::string> sources;
+  for (int64_t size = 1; size <= most; size += 1 + size / 24) {
+    for (const Segment& segment : choosePlan(fusionFor(size), {}).segments) sources.insert(generateKernel(segment.schedule, {}).source);
+  }
+  return sources.size();
+}
+
+TEST(Plans, WhatCanBeReadOnceIsOneKernel) {
+  EXPECT_EQ(kernelsOf(addLayerNorm(16384, 1024)), 1);
+  EXPECT_EQ(kernelsOf(normRope({4, 2048, 32, 128})), 1);
+  EXPECT_EQ(kernelsOf(scaledSoftmax({1024, 128256}, 1)), 1);
+  EXPECT_EQ(kernelsOf(rowAndColumnSums(8192, 4096)), 1);
+  EXPECT_EQ(kernelsOf(layerNormBackward(16384, 1024)), 1);
+  EXPECT_EQ(kernelsOf(nearestCentre(1'000'000)), 1);
+}
+
+TEST(Plans, ATensorAndItsTransposeAreOneKernel) {
+  Fusion fusion;
+  const TensorView x = denseInput(fusion, Float32, {68, 68});
+  fusion.output(x + transpose(x, 0, 1));
+  EXPECT_EQ(expectAgreement({{"x + x.t()", fusion}})[0].size(), 1);
+}
+
+TEST(Plans, ASizeClassSharesItsKernel) {
+  EXPECT_LE(sourcesOver(100'000, [](int64_t rows) { return addLayerNorm(rows, 1024); }), 4);
+  EXPECT_LE(sourcesOver(2048, [](int64_t length) { return maskedSoftmax(2, 12, length); }), 22);
+}
+
+TEST(Plans, OnlyTheFirstLargeShapesGetKernelsOfTheirOwn) {
+  EXPECT_FALSE(claimExactKernels(pairwiseDistance(100, 100)));
+  EXPECT_TRUE(claimExactKernels(pairwiseDistance(2000, 2000)));
+  EXPECT_TRUE(claimExactKernels(pairwiseDistance(2001, 2000)));
+  EXPECT_FALSE(claimExactKernels(pairwiseDistance(2002, 2000)));
+  EXPECT_TRUE(claimExactKernels(pairwiseDistance(2000, 2000)));
+}
+
+TEST(Plans, LargeGraphsAreCutIntoKernelsThatAgreeWithTheReference) {
+  Fusion chain;
+  TensorView x = denseInput(chain, Float32, {50});
+  for (int i = 0; i < 500; ++i) x = 0.25 - x * 0.5 + abs(x) * 0.25;
+  chain.output(x);
+
+  Fusion stencil;
+  x = denseInput(stencil, Float32, {300});
+  for (int i = 0; i < 12; ++i) x = (roll(x, 0, 1 + i) + flip(x, 0)) * 0.5;
+  stencil.output(x);
+
+  Fusion wide;
+  std::vector<TensorView> pieces(150);
+  for (size_t i = 0; i < pieces.size(); ++i) pieces[i] = -denseInput(wide, Float32, {3, 1 + static_cast<int64_t>(i % 4)});
+  wide.output(sum(cat(pieces, 1), {1}));
+
+  for (const auto& kernels : expectAgreement({{"chain", chain}, {"stencil", stencil}, {"wide", wide}})) {
+    EXPECT_GT(kernels.size(), 1);
+    EXPECT_LE(kernels.size(), 12);
+  }
+}
+
+TEST(Plans, EmptyTensorsLeaveIdentitiesOrNothing) {
+  Fusion fusion;
+  const TensorView empty = fusion.input({Float32, {4, 0}, {1, 1}});
+  fusion.output(prod(empty, {1}));
+  fusion.output(pad(empty, 1, 1, 2, 7.0));
+  fusion.output(cat({empty, denseInput(fusion, Float32, {4, 3})}, 1));
+  fusion.output(exp(empty));
+  expectAgreement({{"empty", fusion}});
+  EXPECT_EQ(kernelsOf(biasGelu(0, 8)), 0);
+}
+
+TEST(Plans, InputsCanBeSwapped) {
+  Fusion fusion;
+  const TensorView a = denseInput(fusion, Float32, {9, 9});
+  const TensorView b = denseInput(fusion, Float32, {9, 9});
+  fusion.write(a, transpose(b, 0, 1));
+  fusion.write(b, a);
+  expectAgreement({{"chosen", fusion}, {"plain", fusion, plainPlan(fusion, deviceDescription())}});
+}
+
+TEST(Scratch, IsReusedOnceItsLastReaderHasRun) {
+  EXPECT_EQ(layOutScratch({{0, 1, 1000}, {1, 2, 300}, {2, 3, 500}, {2, 3, 600}}), (std::vector<int64_t>{0, 1024, 0, 1536, 2136}));
+}
+
+}  // namespace
+}  // namespace braze::test
