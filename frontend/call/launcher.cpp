@@ -36,8 +36,14 @@ RandomState drawRandomState(c10::Device device, int streams) {
 }
 
 /// The addresses from a tensor's first element to just past its last.
-std::pair<uintptr_t, uintptr_t> extentOf(const at::Tensor& tensor) {
-  if (tensor.numel() == 0) return {0, 0};
+struct Extent {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+  bool written = false;
+};
+
+Extent extentOf(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return {};
   const auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
   return {begin, begin + at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),
                                                           tensor.itemsize())};
@@ -78,13 +84,17 @@ Launcher::Launcher(Fusion concrete, c10::Device device, Engine engine, const Sch
 }
 
 bool Launcher::writesOverlap(const FusionArguments& arguments) const {
-  for (const int written : written_) {
-    const auto [begin, end] = extentOf(*arguments.inputs[written]);
-    for (int other = 0; other < count(arguments.inputs); ++other) {
-      if (other == written) continue;
-      const auto [otherBegin, otherEnd] = extentOf(*arguments.inputs[other]);
-      if (begin < otherEnd && otherBegin < end) return true;
-    }
+  if (written_.empty()) return false;
+  c10::SmallVector<Extent, 16> extents;
+  for (const at::Tensor* input : arguments.inputs) extents.push_back(extentOf(*input));
+  for (const int written : written_) extents[written].written = true;
+  std::ranges::sort(extents, {}, &Extent::begin);
+  uintptr_t endOfAll = 0;
+  uintptr_t endOfWritten = 0;
+  for (const Extent& extent : extents) {
+    if (extent.begin < (extent.written ? endOfAll : endOfWritten)) return true;
+    endOfAll = std::max(endOfAll, extent.end);
+    if (extent.written) endOfWritten = std::max(endOfWritten, extent.end);
   }
   return false;
 }
