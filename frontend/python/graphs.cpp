@@ -82,12 +82,12 @@ bool registerGraphs() {
         name, std::move(call),
         jit::parseSchema(name + "(__torch__.torch.classes.braze.FxGraph self" + rest));
   };
-  method("run", ", Tensor[] tensors, Scalar[] numbers) -> Any", [](Stack& stack) {
+  method("run", ", Tensor?[] tensors, Scalar[] numbers) -> Any", [](Stack& stack) {
     auto [graph, arguments] = FxHandle::takeCall(stack);
     stack.push_back(runFx(*graph, std::move(arguments)));
   });
   // In two steps, Python can let go of the arguments, and each is freed after its last use.
-  method("bind", ", Tensor[] tensors, Scalar[] numbers) -> Any", [](Stack& stack) {
+  method("bind", ", Tensor?[] tensors, Scalar[] numbers) -> Any", [](Stack& stack) {
     const auto call = c10::make_intrusive<FxHandle>();
     std::tie(call->graph, call->arguments) = FxHandle::takeCall(stack);
     stack.emplace_back(call);
