@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-MODULE_INTERNALS = frozenset(vars(nn.Module())) - {"training"}
+# The dicts and sets in which a module keeps its state and hooks.
+MODULE_INTERNALS = frozenset(
+    name for name, value in vars(nn.Module()).items() if isinstance(value, (dict, set))
+)
 
 
 class _Slot(NamedTuple):

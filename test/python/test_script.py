@@ -201,8 +201,9 @@ def test_hooks_run_once(device):
     source, calls = Net().to(device), []
     fused = braze.script(source)
     fused.register_forward_hook(lambda module, args, result: calls.append(result.shape))
-    fused(rand(device, 6, 8))
-    assert calls == [(6, 8)]
+    fused.register_full_backward_hook(lambda module, inputs, outputs: calls.append("backward"))
+    fused(rand(device, 6, 8, grad=True)).sum().backward()
+    assert calls == [(6, 8), "backward"]
 
 
 def test_a_copy_is_fused_and_has_its_own_parameters(device):
