@@ -32,7 +32,7 @@ def train(model, x):
 
 
 def run_rank(kind, device):
-    dist.init_process_group("nccl" if kind == "fsdp" else "gloo")
+    dist.init_process_group("nccl" if (kind, device) == ("fsdp", "cuda") else "gloo")
     rank, ranks = dist.get_rank(), dist.get_world_size()
     if device == "cuda":
         torch.cuda.set_device(rank % torch.cuda.device_count())
@@ -74,6 +74,13 @@ def test_distributed_data_parallel_on_two_ranks(device, tmp_path):
 @pytest.mark.gpu
 def test_fully_sharded_data_parallel_on_each_gpu(tmp_path):
     torchrun(torch.cuda.device_count(), "fsdp", "cuda", tmp_path)
+
+
+@pytest.mark.exhaustive
+def test_fully_sharded_data_parallel_on_two_ranks_of_the_emulator(device, tmp_path):
+    if device == "cuda":
+        pytest.skip("FSDP takes a GPU for each rank if there is any")
+    torchrun(2, "fsdp", "cpu", tmp_path)
 
 
 if __name__ == "__main__":

@@ -23,9 +23,11 @@ QUICK = {
     ("vit", "train", "trace"),
     ("resnet", "infer", "trace"),
 }
-# Matrix products, convolutions, attention, pooling windows, and scatters.
+# Matrix products, convolutions, attention, pooling windows, and scatters. An embedding's gradient
+# is one, and braze.script leaves an operator together with its gradient.
 LEFT_TO_PYTORCH = (
-    "mm", "matmul", "linear", "convolution", "attention", "max_pool2d", "embedding_dense_backward"
+    "mm", "matmul", "linear", "convolution", "attention", "max_pool2d", "embedding_dense_backward",
+    "as_strided_scatter",
 )  # fmt: skip
 
 
@@ -71,7 +73,8 @@ def test_results_and_gradients(name, mode, way, device, tiny):
             assert distance(got, want) < 1e-3
         assert counts["launches"] > 0
         left = braze.explain(fused, *batch, timed=False, backward=train).unfused
-    assert {op for op in left if not any(part in op.operator for part in LEFT_TO_PYTORCH)} == set()
+    allowed = (*LEFT_TO_PYTORCH, "embedding") if train and way == "trace" else LEFT_TO_PYTORCH
+    assert {op for op in left if not any(part in op.operator for part in allowed)} == set()
 
 
 @pytest.mark.exhaustive

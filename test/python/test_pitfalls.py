@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 import torch
 
@@ -6,8 +8,15 @@ from checks import FRONT_ENDS
 from pitfall_kit import CASES, check
 
 
-@pytest.mark.parametrize("front_end", FRONT_ENDS)
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.fn.__name__)
+def pairs():
+    """Dynamo is slow, so on the emulator it gets every third case unless all are asked for."""
+    for (i, case), front_end in product(enumerate(CASES), FRONT_ENDS):
+        slow = front_end == "compile" and i % 3 and not torch.cuda.is_available()
+        marks = pytest.mark.exhaustive if slow else ()
+        yield pytest.param(case, front_end, id=f"{case.fn.__name__}-{front_end}", marks=marks)
+
+
+@pytest.mark.parametrize(("case", "front_end"), list(pairs()))
 def test_pitfall(case, front_end, device):
     if case.big and device == "cpu":
         pytest.skip("the emulator does not take gigabytes")
