@@ -27,10 +27,7 @@ std::string IndexPrinter::print(const AtomPtr& atom) {
     case Atom::Kind::Data: return checkName(atom->id);
     case Atom::Kind::Within: return guarded(left);
     case Atom::Kind::FloorDiv: return named(Expr(atom), [&] { return quotient(left, right); });
-    default:
-      return named(Expr(atom), [&] {
-        return print(left - makeAtom(Atom::Kind::FloorDiv, left, right) * right);
-      });
+    default: return named(Expr(atom), [&] { return print(left - floorDiv(left, right) * right); });
   }
 }
 

@@ -8,6 +8,7 @@ namespace {
 
 constexpr ColumnNames kNames = {"reduce_rows", "held_rows", "cluster_rows", "grid_rows"};
 constexpr int64_t kCoarseColumns = 2048;
+constexpr int64_t kTypicalRows = 1 << 17;
 constexpr int64_t kMaxTileOfShortRows = 32;
 
 }  // namespace
@@ -22,6 +23,10 @@ Proposals innerReduction(const Problem& problem) {
 
   Proposals proposals;
   Band rows = problem.band(problem.rows(), INT64_MAX);
+  // Short rows get one kernel for each class of lengths, however many of them there are.
+  if (problem.sizes == Sizes::Class && work.domain.elements(problem.columns()) <= kCoarseColumns &&
+      rows.dims != 0)
+    rows.extent = kTypicalRows;
   for (Band columns : problem.vectorizedOrPeeled(problem.band(problem.columns(), kCoarseColumns))) {
     const int64_t packs = ceilDiv(columns.extent, columns.vector);
     for (const int64_t across : threadsAlongRow(packs)) {

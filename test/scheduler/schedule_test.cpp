@@ -39,11 +39,14 @@ TEST_F(HandSchedule, AnIllegalStepIsRefusedWithTheReason) {
   expectRefusal("cannot be split by 0", [&](Schedule& s) { s.split(y, 0, 0); });
   expectRefusal("cannot merge with one that is not", [&](Schedule& s) { s.merge(total, 0); });
   expectRefusal("name each of the 2 loops", [&](Schedule& s) { s.reorder(y, {0, 0}); });
-  expectRefusal("ThreadX loop already", [&](Schedule& s) { s.parallelize(y, 0, ThreadX).parallelize(y, 1, ThreadX); });
+  expectRefusal("ThreadX loop already",
+                [&](Schedule& s) { s.parallelize(y, 0, ThreadX).parallelize(y, 1, ThreadX); });
   expectRefusal("takes reduced axes", [&](Schedule& s) { s.rFactor(total, {0}); });
-  expectRefusal("give it a cache first", [&](Schedule& s) { s.setMemoryType(x, MemoryType::Shared); });
+  expectRefusal("give it a cache first",
+                [&](Schedule& s) { s.setMemoryType(x, MemoryType::Shared); });
   expectRefusal("not in shared memory", [&](Schedule& s) { s.circularBuffer(s.cacheAfter(x), 2); });
-  expectRefusal("split or parallelized already", [&](Schedule& s) { s.split(y, 1, 8).peel(y, 2, 4); });
+  expectRefusal("split or parallelized already",
+                [&](Schedule& s) { s.split(y, 1, 8).peel(y, 2, 4); });
   expectRefusal("peeled axis of T", [&](Schedule& s) { s.peel(y, 1, 4).merge(y, 0); });
 }
 
@@ -51,8 +54,11 @@ TEST_F(HandSchedule, AnIllegalKernelIsRefusedWithTheReason) {
   expectRefusal("2000 threads is too large", [&](Schedule& s) { s.parallelize(y, 1, ThreadX); });
   expectRefusal("register tile of 2000", [&](Schedule& s) { s.parallelize(y, 1, Unroll); });
   expectRefusal("no clusters of 40", [&](Schedule& s) { s.parallelize(y, 0, Cluster); });
-  expectRefusal("differs along it", [&](Schedule& s) { s.parallelize(y, 0, ThreadX).split(total, 1, 32).parallelize(total, 2, ThreadX); });
-  expectRefusal("all 80000 blocks", [&](Schedule& s) { s.parallelize(y, 0, BlockY).parallelize(total, 1, BlockX); });
+  expectRefusal("differs along it", [&](Schedule& s) {
+    s.parallelize(y, 0, ThreadX).split(total, 1, 32).parallelize(total, 2, ThreadX);
+  });
+  expectRefusal("all 80000 blocks",
+                [&](Schedule& s) { s.parallelize(y, 0, BlockY).parallelize(total, 1, BlockX); });
   expectRefusal("bytes of shared memory", [&](Schedule& s) {
     const TensorId copy = s.cacheAfter(x);
     s.setMemoryType(copy, MemoryType::Shared).computeAt(copy);
@@ -64,7 +70,7 @@ TEST_F(HandSchedule, VectorsAreWideAndOnlyWhatMayOverrunIsGuarded) {
   for (const TensorView tensor : {total, y}) {
     schedule.split(tensor, 1, 4).parallelize(tensor, 2, Vectorize).parallelize(tensor, 1, ThreadX);
   }
-  schedule.parallelize(y, 0, BlockX);
+  schedule.parallelize(y, 0, BlockX).specialize();
   const std::string source = expectAgreement({scheduled("rows", schedule)})[0].at(0).source;
   const std::string body = source.substr(source.find("__global__"));
   EXPECT_THAT(body, HasSubstr("load<4>"));
@@ -77,7 +83,8 @@ TEST(Overwrites, AnInputIsNotWrittenWhileOthersStillReadIt) {
   Fusion fusion;
   const TensorView x = denseInput(fusion, DataType::Float32, {24, 24});
   fusion.write(x, x + transpose(x, 0, 1));
-  EXPECT_THAT([&] { return generateKernel(Schedule(fusion), {}); }, testing::ThrowsMessage<ScheduleError>(HasSubstr("read at other positions")));
+  EXPECT_THAT([&] { return generateKernel(Schedule(fusion), {}); },
+              testing::ThrowsMessage<ScheduleError>(HasSubstr("read at other positions")));
   EXPECT_EQ(expectAgreement({{"through scratch", fusion}})[0].size(), 2);
 }
 
