@@ -197,6 +197,9 @@ def samples_of(op, device, dtype, **options):
     # With no tensor to go by, Braze takes only a factory that names its GPU.
     named = "cuda:0" if device == "cuda" else device
     for index, sample in enumerate(op.sample_inputs(named, dtype, **options)):
+        if op.name == "__rmod__" and not dtype.is_floating_point:
+            # Unlike `remainder`'s, these samples divide by zero, which eager leaves undefined.
+            sample.input.masked_fill_(sample.input == 0, 1)
         if all(map(is_plain, tree_leaves((sample.input, sample.args, sample.kwargs)))):
             yield index, sample
 

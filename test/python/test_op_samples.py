@@ -72,3 +72,13 @@ def test_cudas_strides_are_known_without_a_gpu():
         got = braze.script(channels_last_results)(*inputs("cpu"))
     assert torch.ops.braze.reference_runs() == before + 1
     assert [y.stride() for y in got] == [y.stride() for y in wanted]
+
+
+def test_cudas_dropout_gradient_is_row_major_unless_it_is_channels_last():
+    def gradient(incoming, mask):
+        return torch.ops.aten.native_dropout_backward(incoming, mask, 2.0)
+
+    transposed = torch.ones(3, 2).t()
+    with reference_engine(as_cuda=True):
+        result = braze.script(gradient)(transposed, transposed > 0)
+    assert result.is_contiguous() and torch.equal(result, transposed * 2)

@@ -119,6 +119,15 @@ Results droppedWithMask(Call& call) {
   return {freshLike(result, x), freshLike(kept, x)};
 }
 
+Results dropoutGradient(Call& call) {
+  const TensorView mask = call["mask"].value();
+  if (!call.onCuda()) return call.pointwise(call[0].value() * mask * call["scale"].operand());
+  const Tensor& incoming = call[0].tensor();
+  const TensorView g = call[0].wide();
+  return freshLike(roundTo(g * where(mask, call["scale"].like(g), 0.0), incoming.dtype()), incoming,
+                   suggestedFormat(incoming.geometry()));
+}
+
 Results coinFlips(Call& call) {
   require(!call["generator"].given(), "it draws from a generator of its own");
   const Tensor& x = call[0].tensor();
@@ -145,11 +154,7 @@ void addFactories(Table& table) {
   table.add("dropout", dropped);
   table.add("feature_dropout", droppedChannels);
   table.add("native_dropout", droppedWithMask);
-  table.pointwise("native_dropout_backward", [](Call& c) {
-    if (!c.onCuda()) return c[0].value() * c["mask"].value() * c["scale"].operand();
-    const TensorView g = c[0].wide();
-    return roundTo(g * where(c["mask"].value(), c["scale"].like(g), 0.0), c[0].value().dtype());
-  });
+  table.add("native_dropout_backward", dropoutGradient);
 }
 
 }  // namespace braze::aten
