@@ -19,13 +19,13 @@ struct Team {
   int64_t size = 1;
   int64_t threads = 1;
 
-  Team(const Value& value, const Loops& loops) {
+  Team(LoopSet members, const Loops& loops) {
     const std::vector<int> all = loops.parallel(isThread);
     bool passed = false;
     for (auto loop = all.rbegin(); loop != all.rend(); ++loop) {
       const int64_t extent = loops[*loop].extent.value();
       threads *= extent;
-      if (contains(value.bound, *loop)) {
+      if ((members & loopBit(*loop)) != 0) {
         check<ScheduleError>(!passed,
                              "a reduction across ThreadX and ThreadZ must include ThreadY");
         size *= extent;
@@ -47,6 +47,14 @@ struct Team {
     return fmt::format("Team<{}, {}, {}, {}>", stride, size, lanes(), threads);
   }
 };
+
+/// Once a block has reduced a value, these threads hold the same result, and send it only once.
+LoopSet threadsWithOneResult(const Value& value) {
+  const auto bit = [](ParallelType type) { return loopBit(static_cast<int>(type)); };
+  const bool partedByY = (value.loops & bit(ParallelType::ThreadY)) != 0;
+  return partedByY && (value.loops & bit(ParallelType::ThreadX)) == 0 ? bit(ParallelType::ThreadX)
+                                                                      : ~value.loops;
+}
 
 int stateBytes(const Value& value) {
   const int bytes = sizeOf(value.dtype);
@@ -98,8 +106,8 @@ Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool rep
   Block after;
   for (const Accumulator& accumulator : accumulators) {
     const Value& value = *accumulator.value;
-    const Team team(value, loops);
-    reduceInBlock(accumulator, team, kernel, before);
+    reduceInBlock(accumulator, Team(loopSetOf(value.bound), loops), kernel, before);
+    const Team team(threadsWithOneResult(value), loops);
 
     const Loop& cluster = loops[ParallelType::Cluster];
     if (contains(value.bound, static_cast<int>(ParallelType::Cluster))) {
@@ -152,7 +160,7 @@ Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool rep
 
 Statement scanAcrossThreads(const Accumulator& total, const std::string& carry, const Loops& loops,
                             Kernel& kernel) {
-  const Team team(*total.value, loops);
+  const Team team(loopSetOf(total.value->bound), loops);
   check<ScheduleError>(team.size == 1 || team.lanes() == std::min<int64_t>(team.size, kWarpSize),
                        "a scan runs across whole warps, or across a power of two of their lanes");
   const std::string arguments = fmt::format("<{}>({}, {}", team.type(), total.name, carry);

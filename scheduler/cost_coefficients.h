@@ -6,59 +6,59 @@ namespace braze {
 
 struct CostCoefficients {
   // Registers of one thread, for each word or value of its kind.
-  double baseRegisters = 16;
-  double perLoadedWord = 1;
-  double perLateWord = 0.5;
-  double perHeldFloat = 1;
-  double perLastingValue = 1;
-  double perAddress = 0.3;
-  double perGuardedAddress = 0.3;
-  double perPackedPass = 8;
+  double baseRegisters = 14.6;
+  double perLoadedWord = 0.852;
+  double perLateWord = 0.542;
+  double perHeldFloat = 0.883;
+  double perLastingValue = 1.03;
+  double perAddress = 0.0644;
+  double perGuardedAddress = 0.278;
+  double perPackedPass = 18;
   /// How much of the way to the loaded and held values together the compiler goes, given room.
-  double registerGreed = 0.3;
+  double registerGreed = 0.0866;
 
   // Instructions.
-  double perThread = 20;
-  double perRequest = 3;
-  double perGuard = 2;
-  double perPeeledElement = 2;
-  double perDivision = 4;
-  double perJoinStep = 2;
-  double perSpill = 4;
-  double issuesPerCycle = 3.4;
-  double cyclesPerDependentInstruction = 2;
-  double cyclesPerLine = 1;
-  double cyclesPerNarrowRequest = 2;
+  double perThread = 7.3;
+  double perRequest = 1.34;
+  double perGuard = 1.33;
+  double perPeeledElement = 4.77;
+  double perDivision = 4.09;
+  double perJoinStep = 1.18;
+  double perSpill = 6.98;
+  double issuesPerCycle = 8.76;
+  double cyclesPerDependentInstruction = 2.57;
+  double cyclesPerLine = 0.788;
+  double cyclesPerNarrowRequest = 1.86;
 
   // Microseconds.
-  double launch = 0.7;
-  double cooperativeLaunch = 1;
-  double blockStart = 0.2;
-  double blockDispatch = 0.0006;
-  double memoryLatency = 0.6;
-  double shuffle = 0.015;
-  double blockExchange = 0.08;
-  double clusterExchange = 0.6;
-  double gridExchange = 1.5;
-  double secondGridExchange = 2;
-  double perUnrolledInstruction = 0.0001;
+  double launch = 0.286;
+  double cooperativeLaunch = 0.875;
+  double blockStart = 0.0487;
+  double blockDispatch = 0.000593;
+  double memoryLatency = 0.374;
+  double shuffle = 0.00415;
+  double blockExchange = 0.0286;
+  double clusterExchange = 0.613;
+  double gridExchange = 1.15;
+  double secondGridExchange = 3.36;
+  double perUnrolledInstruction = 0.000767;
 
   // Memory.
-  double usableBandwidth = 0.9;
-  double runOverheadBytes = 8;
-  double l2Speedup = 1.6;
-  double l2HitCost = 0.3;
-  double l2Pressure = 2;
-  double bytesPerCycle = 40;  ///< between L2 and one multiprocessor
-  double spillBytes = 8;
+  double usableBandwidth = 0.95;
+  double runOverheadBytes = 9.7;
+  double l2Speedup = 2.72;
+  double l2HitCost = 0.227;
+  double l2Pressure = 1.22;
+  double bytesPerCycle = 47.5;  ///< between L2 and one multiprocessor
+  double spillBytes = 4.52;
 
   // How well a kernel overlaps its parts.
-  double softness = 4;  ///< the power of the mean that stands for the slowest limit
-  double tailShare = 0.3;
-  double exposedShare = 0.5;
-  double barrierStall = 0.1;
-  double clusterLoss = 0.08;  ///< the share of the multiprocessors that large clusters cannot fill
-  double clusterStall = 0.2;
+  double softness = 2.24;  ///< the power of the mean that stands for the slowest limit
+  double tailShare = 0.0546;
+  double exposedShare = 1.88;
+  double barrierStall = 0.0223;
+  double clusterLoss = 0.3;  ///< the share of the multiprocessors that large clusters cannot fill
+  double clusterStall = 0.0444;
 };
 
 }  // namespace braze
