@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "codegen/alternate_sweeps.h"
 #include "codegen/build_values.h"
 #include "codegen/check_overwrites.h"
 #include "codegen/generalize_sizes.h"
@@ -77,7 +78,9 @@ GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device)
   const ValueGraph graph = buildValues(schedule, sizes, loops);
   checkFits(loops, graph, device);
   checkOverwrites(graph, loops);
-  const Kernel kernel = insertBarriers(placeValues(graph, loops, schedule.keepsPacked()), loops);
+  Kernel kernel = placeValues(graph, loops, schedule.keepsPacked());
+  kernel = alternateSweeps(std::move(kernel), graph, loops);
+  kernel = insertBarriers(std::move(kernel), loops);
   GeneratedKernel generated =
       printCuda(kernel, kernelName(schedule), schedule.residentBlocks(), loops, sizes);
   checkFits(generated, schedule.residentBlocks(), device);

@@ -47,6 +47,7 @@ struct Call {
 struct For {
   int loop;
   Block body;
+  bool backward = false;
 };
 
 struct If {

@@ -57,6 +57,34 @@ Block transferLanes(const Value& access, const Buffer& buffer, int lane, const s
   return inLoops({lane}, access.predicate, {std::move(load)});
 }
 
+Block transferUnderGuards(const Value& access, const Buffer& buffer, const PackedTile& tile,
+                          const std::string& pack, const Loops& loops) {
+  if (tile.lane < 0)
+    return inLoops({}, access.predicate, {transfer(access, buffer, access.index, 1, pack)});
+
+  const int64_t width = tile.width(loops);
+  const auto atLane = [&](const Expr& e, int64_t lane) {
+    return substituteLoop(e, tile.lane, lane);
+  };
+  Predicate whole;
+  for (const Guard& guard : access.predicate) {
+    const Expr index = unmarked(guard.index);
+    const int64_t step = strideAlong(index, tile.lane).value_or(0);
+    if (step == 0) {
+      whole.push_back(guard);
+      continue;
+    }
+    const Expr lowest = atLane(index, step > 0 ? 0 : width - 1);
+    if (!provablyNonNegative(lowest)) whole.push_back({lowest, guard.extent});
+    whole.push_back({atLane(index, step > 0 ? width - 1 : 0), guard.extent});
+  }
+  const bool straddles = whole != access.predicate;
+  const Expr base = atLane(straddles ? unmarked(access.index) : access.index, 0);
+  Block wide = {transfer(access, buffer, base, width, pack)};
+  if (!straddles) return inLoops({}, whole, std::move(wide));
+  return {{If{whole, std::move(wide), transferLanes(access, buffer, tile.lane, pack, loops)}}};
+}
+
 }  // namespace
 
 PackedTile PackedTile::of(const Value& access, const Buffer& buffer, const Loops& loops) {
@@ -101,30 +129,13 @@ std::string subscripted(std::string name, const std::vector<int>& tile, const Lo
 
 Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& tile,
                    const std::string& pack, const Loops& loops) {
-  if (tile.lane < 0)
-    return inLoops({}, access.predicate, {transfer(access, buffer, access.index, 1, pack)});
-
-  const int64_t width = tile.width(loops);
-  const auto atLane = [&](const Expr& e, int64_t lane) {
-    return substituteLoop(e, tile.lane, lane);
-  };
-  Predicate whole;
-  for (const Guard& guard : access.predicate) {
-    const Expr index = unmarked(guard.index);
-    const int64_t step = strideAlong(index, tile.lane).value_or(0);
-    if (step == 0) {
-      whole.push_back(guard);
-      continue;
-    }
-    const Expr lowest = atLane(index, step > 0 ? 0 : width - 1);
-    if (!provablyNonNegative(lowest)) whole.push_back({lowest, guard.extent});
-    whole.push_back({atLane(index, step > 0 ? width - 1 : 0), guard.extent});
-  }
-  const bool straddles = whole != access.predicate;
-  const Expr base = atLane(straddles ? unmarked(access.index) : access.index, 0);
-  Block wide = {transfer(access, buffer, base, width, pack)};
-  if (!straddles) return inLoops({}, whole, std::move(wide));
-  return {{If{whole, std::move(wide), transferLanes(access, buffer, tile.lane, pack, loops)}}};
+  const bool byOneThread =
+      anyOf(access.predicate, [](const Guard& guard) { return guard.extent == 1; });
+  if (access.kind == Value::Kind::Read || access.predicate.empty() || byOneThread)
+    return transferUnderGuards(access, buffer, tile, pack, loops);
+  Block block = {{Declare{"const auto", "packed", {}, Code("computedHere(" + pack + ")")}}};
+  append(block, transferUnderGuards(access, buffer, tile, "packed", loops));
+  return {{If{{}, std::move(block)}}};
 }
 
 }  // namespace braze

@@ -90,8 +90,10 @@ class StatementPrinter {
     const Loop& loop = loops_[statement.loop];
     // The schedule says what is unrolled; more would only cost registers and compile time.
     line(isSerial(loop.type) ? "#pragma unroll 1" : "#pragma unroll");
-    line(fmt::format("for (index_t {0} = 0; {0} < {1}; ++{0}) {{", loop.name,
-                     indices_.print(loop.extent)));
+    line(statement.backward ? fmt::format("for (index_t {0} = {1}; {0} >= 0; --{0}) {{", loop.name,
+                                          indices_.print(loop.extent - 1))
+                            : fmt::format("for (index_t {0} = 0; {0} < {1}; ++{0}) {{", loop.name,
+                                          indices_.print(loop.extent)));
     body(statement.body, loopBit(statement.loop));
     line("}");
   }

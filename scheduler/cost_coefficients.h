@@ -6,59 +6,63 @@ namespace braze {
 
 struct CostCoefficients {
   // Registers of one thread, for each word or value of its kind.
-  double baseRegisters = 14.6;
-  double perLoadedWord = 0.852;
-  double perLateWord = 0.542;
-  double perHeldFloat = 0.883;
-  double perLastingValue = 1.03;
-  double perAddress = 0.0644;
-  double perGuardedAddress = 0.278;
-  double perPackedPass = 18;
+  double baseRegisters = 14.1;
+  double perLoadedWord = 0.7;
+  double perLateWord = 0.509;
+  double perHeldFloat = 0.867;
+  double perLastingValue = 0.846;
+  double perAddress = 0.0354;
+  double perGuardedAddress = 0.105;
+  double perPackedPass = 22.4;
+  double perTemporary = 0.998;
+  double perGuardedTemporary = 1.05;
+  double perPeeledRequest = 0.76;
   /// How much of the way to the loaded and held values together the compiler goes, given room.
-  double registerGreed = 0.0866;
+  double registerGreed = 0.0498;
+  double spillMargin = 1.2;  ///< for what this estimate misses
 
   // Instructions.
-  double perThread = 7.3;
-  double perRequest = 1.34;
-  double perGuard = 1.33;
-  double perPeeledElement = 4.77;
-  double perDivision = 4.09;
-  double perJoinStep = 1.18;
-  double perSpill = 6.98;
-  double issuesPerCycle = 8.76;
-  double cyclesPerDependentInstruction = 2.57;
-  double cyclesPerLine = 0.788;
-  double cyclesPerNarrowRequest = 1.86;
+  double perThread = 5.53;
+  double perRequest = 1.01;
+  double perGuard = 1.47;
+  double perPeeledElement = 4.21;
+  double perDivision = 4.7;
+  double perJoinStep = 1.14;
+  double perSpill = 3.06;
+  double issuesPerCycle = 9.02;
+  double cyclesPerDependentInstruction = 2.58;
+  double cyclesPerLine = 0.838;
+  double cyclesPerNarrowRequest = 2.2;
 
   // Microseconds.
-  double launch = 0.286;
-  double cooperativeLaunch = 0.875;
-  double blockStart = 0.0487;
-  double blockDispatch = 0.000593;
-  double memoryLatency = 0.374;
-  double shuffle = 0.00415;
-  double blockExchange = 0.0286;
-  double clusterExchange = 0.613;
-  double gridExchange = 1.15;
-  double secondGridExchange = 3.36;
-  double perUnrolledInstruction = 0.000767;
+  double launch = 0.28;
+  double cooperativeLaunch = 1.08;
+  double blockStart = 0.0409;
+  double blockDispatch = 0.00065;
+  double memoryLatency = 0.386;
+  double shuffle = 0.00373;
+  double blockExchange = 0.0211;
+  double clusterExchange = 0.77;
+  double gridExchange = 1.2;
+  double secondGridExchange = 1.19;
+  double perUnrolledInstruction = 0.000848;
 
   // Memory.
   double usableBandwidth = 0.95;
-  double runOverheadBytes = 9.7;
-  double l2Speedup = 2.72;
-  double l2HitCost = 0.227;
-  double l2Pressure = 1.22;
-  double bytesPerCycle = 47.5;  ///< between L2 and one multiprocessor
-  double spillBytes = 4.52;
+  double runOverheadBytes = 12.4;
+  double l2Speedup = 2.73;
+  double l2HitCost = 0.266;
+  double l2Pressure = 1.23;
+  double bytesPerCycle = 36.8;  ///< between L2 and one multiprocessor
+  double spillBytes = 4.96;
 
   // How well a kernel overlaps its parts.
-  double softness = 2.24;  ///< the power of the mean that stands for the slowest limit
-  double tailShare = 0.0546;
-  double exposedShare = 1.88;
-  double barrierStall = 0.0223;
-  double clusterLoss = 0.3;  ///< the share of the multiprocessors that large clusters cannot fill
-  double clusterStall = 0.0444;
+  double softness = 2.5;  ///< the power of the mean that stands for the slowest limit
+  double tailShare = 0.0306;
+  double exposedShare = 2;
+  double barrierStall = 0.00752;
+  double clusterLoss = 0.193;  ///< the share of the multiprocessors that large clusters cannot fill
+  double clusterStall = 0.0448;
 };
 
 }  // namespace braze

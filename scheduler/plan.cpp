@@ -17,8 +17,11 @@
 namespace braze {
 namespace {
 
-/// What a launch costs the host, beyond its time on the GPU.
-constexpr double kHostMicroseconds = 0.5;
+// In microseconds. A call takes as long as the GPU or the host, and each launch adds a little
+// anyway.
+constexpr double kHostPerCall = 3;
+constexpr double kHostPerLaunch = 2;
+constexpr double kPenaltyPerLaunch = 0.5;
 constexpr size_t kMaxCandidates = 28;
 /// So that the tuner sees each strategy, even where the cost model misjudges one.
 constexpr int kMaxFromOneStrategy = 16;
@@ -46,7 +49,7 @@ class Planner {
   double cost(const std::vector<std::vector<int>>& kernels) {
     double sum = 0;
     for (const std::vector<int>& roots : kernels) sum += cost(roots);
-    return sum;
+    return std::max(sum, kHostPerCall + kHostPerLaunch * count(kernels));
   }
 
   Plan plan(const std::vector<std::vector<int>>& kernels) {
@@ -77,7 +80,7 @@ class Planner {
  private:
   double cost(const std::vector<int>& roots) {
     const std::optional<RankedTiling>& best = bestFor(roots);
-    return best ? best->microseconds + kHostMicroseconds : std::numeric_limits<double>::infinity();
+    return best ? best->microseconds + kPenaltyPerLaunch : std::numeric_limits<double>::infinity();
   }
 
   const std::optional<RankedTiling>& bestFor(const std::vector<int>& roots) {

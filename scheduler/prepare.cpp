@@ -1,5 +1,6 @@
 #include "scheduler/prepare.h"
 
+#include <numeric>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -82,8 +83,11 @@ Stages inChunks(const Node& reduction, const std::vector<int>& order, Stages sta
   if (wanted < 4) return stages;
   for (const int axis : order) {
     if (reduction.logical[axis].type != IterType::Reduction || wanted < 2) continue;
-    int64_t pieces = std::min(wanted * 3 / 2, extentOf(axis));
-    while (extentOf(axis) % pieces != 0) --pieces;
+    // Pieces of the innermost axis stay aligned.
+    const int64_t units =
+        extentOf(axis) / (axis == order.back() ? std::gcd(extentOf(axis), kMaxAlignment) : 1);
+    int64_t pieces = std::min(wanted * 3 / 2, units);
+    while (units % pieces != 0) --pieces;
     if (pieces < extentOf(axis))
       return pieces * 3 < wanted ? stages : Stages{stages.later, axis, pieces};
     stages.later.push_back(axis);

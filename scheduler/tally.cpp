@@ -17,6 +17,8 @@ constexpr double kSectorBytes = 32;
 constexpr double kLineBytes = 128;
 constexpr double kL1Bytes = 64 * 1024;
 constexpr double kInstructionsPerTupleJoin = 12;
+constexpr double kInterleavedElements = 32;
+constexpr double kLongFormula = 32;
 
 double real(int64_t n) { return static_cast<double>(n); }
 
@@ -58,6 +60,8 @@ class Tallier {
 
     const double held = tiling_.packed ? loadedWords_ + k_.perPackedPass
                                        : k_.perHeldFloat * std::min(heldFloats_, 2 * largestHeld_);
+    const bool guarded = anyOf(tiling_.bands, [&](const Band& band) { return isGuarded(band); });
+    otherRegisters_ += temporaries_ * (k_.perTemporary + (guarded ? k_.perGuardedTemporary : 0));
     tally_.registers = k_.baseRegisters + std::max(loadedWords_, held) + otherRegisters_;
     tally_.greedyRegisters = tally_.registers + k_.registerGreed * std::min(loadedWords_, held);
     return tally_;
@@ -103,6 +107,10 @@ class Tallier {
   void add(const Arithmetic& arithmetic) {
     const double tile = tileOf(arithmetic.dims);
     tally_.largestTile = std::max(tally_.largestTile, tile);
+    // The compiler interleaves long formulas for several elements.
+    temporaries_ =
+        std::max(temporaries_, std::min(tile, kInterleavedElements) *
+                                   std::min(1.0, arithmetic.instructions / kLongFormula));
     issue(arithmetic.instructions * tile * passesOf(arithmetic.dims, arithmetic.passes, isRedone()),
           stepsOf(arithmetic.dims));
   }
@@ -208,6 +216,7 @@ class Tallier {
   void addRegisters(const Access& access, const Requests& requests) {
     otherRegisters_ += std::min(requests.count(), 16.0) *
                        (k_.perAddress + (requests.guarded ? k_.perGuardedAddress : 0));
+    if (tiling_.bands[0].peeled) otherRegisters_ += k_.perPeeledRequest * requests.count();
     if (access.writes) return;
     const double words = requests.count() * std::ceil(requests.width * access.elementBytes / 4);
     const double floats = requests.elements * std::max(1, access.elementBytes / 4);
@@ -286,6 +295,7 @@ class Tallier {
   double heldFloats_ = 0;
   double largestHeld_ = 0;
   double otherRegisters_ = 0;
+  double temporaries_ = 0;
   PassSet waitingPasses_ = 0;
   std::array<double, kMaxCollectivesInKernel + 1> gridExchanges_{};
 };

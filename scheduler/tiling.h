@@ -15,8 +15,7 @@ namespace braze {
 /// Dimensions that are merged into one axis, which is then split by these factors, innermost first.
 struct Band {
   DimSet dims = 0;
-  int64_t extent =
-      1;  ///< that the factors were chosen for; if `blocks` is given, at least the real one
+  int64_t extent = 1;  ///< that the factors were chosen for; at least the real one
   int64_t vector = 1;
   int64_t threads = 1;
   int64_t unroll = 1;

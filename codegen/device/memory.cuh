@@ -76,6 +76,19 @@ __device__ __forceinline__ Pack<T, N> pack(const Lane (&lanes)[N]) {
   return result;
 }
 
+// computedHere: keeps the compiler from moving the work for a store under its guard, after which
+// it would hold every partial result that a later pass shares.
+template <class T, int N>
+__device__ __forceinline__ Pack<T, N> computedHere(Pack<T, N> value) {
+#ifdef __CUDA_ARCH__
+#pragma unroll
+  for (const auto word : value.words) {
+    if constexpr (sizeof(word) == 4) asm volatile("" ::"r"(*(const uint32_t*)&word));
+  }
+#endif
+  return value;
+}
+
 // checkAccess: lets the emulator see each access to global memory.
 template <class T>
 __device__ __forceinline__ T* checkAccess(T* address, bool write) {

@@ -8,8 +8,19 @@ namespace {
 
 constexpr ColumnNames kNames = {"reduce_rows", "held_rows", "cluster_rows", "grid_rows"};
 constexpr int64_t kCoarseColumns = 2048;
-constexpr int64_t kTypicalRows = 1 << 17;
 constexpr int64_t kMaxTileOfShortRows = 32;
+
+/// One tiling for each class of lengths, whatever the other sizes are, so that few kernels serve
+/// all.
+Tiling shortRows(const Work& work, Band columns, Band rows) {
+  const int64_t packs = columns.extent / columns.vector;
+  columns.unroll = std::min<int64_t>(packs, columns.vector > 1 ? 2 : packs >= 256 ? 8 : 4);
+  columns.threads = packs / columns.unroll;
+  columns.blocks = 1;
+  rows.threads = ceilDiv(128, columns.threads);
+  rows.unroll = columns.vector == 1 ? 2 : 1;
+  return {work.passes() > 1 ? kNames.held : kNames.looped, {columns, rows}};
+}
 
 }  // namespace
 
@@ -23,12 +34,12 @@ Proposals innerReduction(const Problem& problem) {
 
   Proposals proposals;
   Band rows = problem.band(problem.rows(), INT64_MAX);
-  // Short rows get one kernel for each class of lengths, however many of them there are.
-  if (problem.sizes == Sizes::Class && work.domain.elements(problem.columns()) <= kCoarseColumns &&
-      rows.dims != 0)
-    rows.extent = kTypicalRows;
   for (Band columns : problem.vectorizedOrPeeled(problem.band(problem.columns(), kCoarseColumns))) {
     const int64_t packs = ceilDiv(columns.extent, columns.vector);
+    if (problem.sizes == Sizes::Class && columns.extent <= kCoarseColumns) {
+      proposals.tilings.push_back(shortRows(work, columns, rows));
+      continue;
+    }
     for (const int64_t across : threadsAlongRow(packs)) {
       columns.threads = across;
       const int64_t perThread = ceilDiv(packs, across) * columns.vector;
