@@ -5,5 +5,6 @@
 #include "csrc/ops/elementwise.h"
 #include "csrc/ops/losses.h"
 #include "csrc/ops/normalization.h"
+#include "csrc/ops/products.h"
 #include "csrc/ops/reductions.h"
 #include "csrc/ops/views.h"
