@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/build_product.h"
 #include "codegen/build_reduction.h"
 #include "codegen/build_shared_tile.h"
 #include "codegen/tile_axes.h"
@@ -221,6 +222,10 @@ class ValueBuilder {
   }
 
   std::vector<ValueId> reduced(TensorId id, const Index& index) {
+    if (schedule_.stage(id).tensorCores != TensorCores::None) {
+      const auto factor = [&](TensorId tensor, const Index& at) { return read(tensor, at); };
+      return {buildProduct(graph_, loops_, schedule_, sizes_, id, index, factor)};
+    }
     const Node& node = fusion_[id];
     std::vector<std::vector<int>> levels;
     std::vector<int> axes;

@@ -11,6 +11,7 @@
 #include "codegen/print_cuda.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
+#include "scheduler/product_tiling.h"
 
 namespace braze {
 namespace {
@@ -45,6 +46,10 @@ void checkFits(const Loops& loops, const ValueGraph& graph, const DeviceDescript
                        threads);
   check<ScheduleError>(cluster <= device.maxClusterBlocks, "{} has no clusters of {} blocks",
                        device.name, cluster);
+  for (const TileProduct& product : graph.products) {
+    check<ScheduleError>(hasTensorCores(device, product.cores),
+                         "{} does not have these tensor cores", device.name);
+  }
   for (ValueId id = 0; id < graph.size(); ++id) {
     const LoopSet all = graph[id].loops | loopSetOf(graph[id].bound);
     const int64_t tile = loops.iterations(loops.select(all, isRegisterTile)).value();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/tensor_map.h"
 #include "scheduler/device_description.h"
 #include "scheduler/schedule.h"
 
@@ -24,6 +25,7 @@ struct KernelParameter {
     Output,     ///< a pointer to output `index`
     Scalar,     ///< scalar `index`, in its dtype
     Workspace,  ///< a pointer to `workspaceBytes` of the call's own, aligned to 16, not initialised
+    Map,        ///< tensor map `index`
     Random,     ///< a RandomState
     Fixed,      ///< the low `bytes` bytes of `value`: a size, or something that follows from sizes
   };
@@ -46,6 +48,7 @@ struct GeneratedKernel {
   bool cooperative = false;  ///< its blocks wait for each other
   int sharedBytes = 0;       ///< all dynamic
   int64_t workspaceBytes = 0;
+  std::vector<TensorMap> tensorMaps;
 };
 
 /// Lowers the schedule of a concrete Fusion to CUDA, which needs no header and is compiled as C++17

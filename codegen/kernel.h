@@ -81,6 +81,7 @@ struct Statement {
 struct Kernel {
   Block body;
   std::vector<Buffer> buffers;
+  std::vector<TensorMap> tensorMaps;
   int64_t workspaceBytesPerBlock = 0;
   bool cooperative = false;
   bool random = false;

@@ -137,6 +137,10 @@ std::vector<Parameter> argumentsOf(const Kernel& kernel, const Fusion& fusion) {
     parameters.push_back({fmt::format("{} scalar{}", storageTypeName(dtype), i),
                           {Binding::Scalar, i, sizeOf(dtype)}});
   }
+  for (int i = 0; i < count(kernel.tensorMaps); ++i) {
+    parameters.push_back({fmt::format("const __grid_constant__ TensorMap map{}", i),
+                          {Binding::Map, i, TensorMap::kBytes}});
+  }
   if (kernel.cooperative) parameters.push_back({"char* workspace", {Binding::Workspace}});
   if (kernel.random)
     parameters.push_back({"RandomState random", {Binding::Random, 0, sizeof(RandomState)}});
@@ -154,7 +158,8 @@ GeneratedKernel printCuda(const Kernel& kernel, std::string name, int residentBl
       .blocks = sizes.valueOf(loops[Loops::kBlockIndex].extent),
       .threads = static_cast<int>(loops[Loops::kThreadIndex].extent.value()),
       .clusterBlocks = static_cast<int>(loops[ParallelType::Cluster].extent.value()),
-      .cooperative = kernel.cooperative};
+      .cooperative = kernel.cooperative,
+      .tensorMaps = kernel.tensorMaps};
   result.workspaceBytes = result.blocks * kernel.workspaceBytesPerBlock;
 
   IndexPrinter indices(loops, sizes);
@@ -164,6 +169,7 @@ GeneratedKernel printCuda(const Kernel& kernel, std::string name, int residentBl
   int64_t sharedBytes = 0;
   for (const Buffer& buffer : kernel.buffers) {
     if (buffer.space != Buffer::Space::Shared) continue;
+    sharedBytes = roundUp(sharedBytes, buffer.alignment);
     printer.line(
         fmt::format("auto* const {} = sharedAt<{}>({});", buffer.name, buffer.type, sharedBytes));
     sharedBytes += roundUp(buffer.elements * buffer.elementBytes, kMaxAlignment);

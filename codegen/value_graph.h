@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "codegen/tile_product.h"
 #include "csrc/analysis/indexer.h"
 #include "csrc/ir/expr_bounds.h"
 #include "csrc/ir/node.h"
@@ -48,6 +49,7 @@ struct Value {
     Reduce,     ///< joins the operands over `bound` where `predicate` holds; Sum multiplies two
     Component,  ///< result `which` of the Reduce that is its operand
     Scan,       ///< the running form of Reduce; it still varies with `bound`
+    Product,    ///< an element of `products[which]`
   };
 
   /// When a write to a circular buffer runs.
@@ -98,6 +100,7 @@ class ValueGraph {
 
   std::vector<Buffer> buffers;
   std::unordered_map<IndexedTensor, int, IndexedTensorHash> tileBuffers;
+  std::vector<TileProduct> products;
   std::vector<ValueId> results;     ///< the writes to global memory
   std::vector<ValueId> prefetched;  ///< reads to start at once, and not just before their use
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "codegen/tensor_map.h"
+
 namespace braze {
 
 /// What is compiled. The source alone tells two kernels apart.
@@ -34,6 +36,8 @@ struct LaunchShape {
   bool cooperative = false;
   int sharedBytes = 0;
   std::vector<Region> regions;
+  /// The arguments for these are addresses, which the launch turns into maps.
+  std::vector<TensorMap> tensorMaps;
 };
 
 /// A kernel that is compiled, and loaded on one device.

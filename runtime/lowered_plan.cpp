@@ -78,6 +78,14 @@ LoweredKernel bind(const Segment& segment, GeneratedKernel kernel, int64_t works
         add({Binding::Source::Scalar, segment.scalars[index], 0, dtype}, sizeOf(dtype));
         break;
       }
+      case Map: {
+        TensorMap& map = result.shape.tensorMaps.emplace_back(kernel.tensorMaps[index]);
+        map.parameter = count(result.bindings);
+        BufferRef start = segment.inputs[map.input];
+        start.byteOffset += map.byteOffset;
+        add(bindingOf(start), TensorMap::kBytes);
+        break;
+      }
       case Random: add({Binding::Source::Random}, sizeof(RandomState)); break;
       case Fixed: add({Binding::Source::Fixed, 0, value}, bytes); break;
     }

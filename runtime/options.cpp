@@ -32,6 +32,13 @@ TuneMode parseTuneMode(const std::string& text) {
   return text == "auto" ? TuneMode::Auto : TuneMode::Off;
 }
 
+ProductMode parseProductMode(const std::string& text) {
+  if (text.empty() || text == "auto") return ProductMode::Auto;
+  check(text == "always" || text == "never", "BRAZE_MATMUL is '{}', not auto, always or never",
+        text);
+  return text == "always" ? ProductMode::Always : ProductMode::Never;
+}
+
 std::vector<std::string> parseTopics(const std::string& text) {
   std::vector<std::string> topics;
   std::istringstream list(text);
@@ -62,6 +69,7 @@ std::string cacheFolder() {
 Options optionsFromEnvironment() {
   Options result{.strict = parseStrict(variable("BRAZE_STRICT")),
                  .tune = parseTuneMode(variable("BRAZE_TUNE")),
+                 .products = parseProductMode(variable("BRAZE_MATMUL")),
                  .dump = parseTopics(variable("BRAZE_DUMP")),
                  .cacheFolder = cacheFolder()};
   if (auto size = variable("BRAZE_CACHE_MB"); !size.empty()) {

@@ -14,13 +14,21 @@ enum class TuneMode : uint8_t {
   Off,        ///< the cost model's first choice always runs
 };
 
+/// Who computes the matrix products of PyTorch programs.
+enum class ProductMode : uint8_t {
+  Auto,    ///< Braze where it expects to win, and cuBLAS elsewhere
+  Always,  ///< Braze
+  Never,   ///< cuBLAS
+};
+
 struct Options {
-  bool strict = false;                    ///< BRAZE_STRICT: an internal failure is an error
-  TuneMode tune = TuneMode::OnRequest;    ///< BRAZE_TUNE
-  std::vector<std::string> dump;          ///< BRAZE_DUMP
-  std::string cacheFolder;                ///< BRAZE_CACHE_DIR; none if empty
-  int64_t cacheBytes = int64_t{1} << 30;  ///< BRAZE_CACHE_MB
-  bool tuneEmulator = false;              ///< treat the emulator as a GPU, to test the tuner
+  bool strict = false;                       ///< BRAZE_STRICT: an internal failure is an error
+  TuneMode tune = TuneMode::OnRequest;       ///< BRAZE_TUNE
+  ProductMode products = ProductMode::Auto;  ///< BRAZE_MATMUL
+  std::vector<std::string> dump;             ///< BRAZE_DUMP
+  std::string cacheFolder;                   ///< BRAZE_CACHE_DIR; none if empty
+  int64_t cacheBytes = int64_t{1} << 30;     ///< BRAZE_CACHE_MB
+  bool tuneEmulator = false;                 ///< treat the emulator as a GPU, to test the tuner
 };
 
 /// Throws Error on a value that has no meaning.

@@ -18,9 +18,10 @@ struct Strategy {
 };
 
 constexpr std::array kStrategies = {
-    Strategy{"flat pointwise", flatPointwise},    Strategy{"tiled pointwise", tiledPointwise},
-    Strategy{"inner reduction", innerReduction},  Strategy{"outer reduction", outerReduction},
-    Strategy{"rows and columns", rowsAndColumns}, Strategy{"scan", scanAlongColumns}};
+    Strategy{"flat pointwise", flatPointwise},      Strategy{"tiled pointwise", tiledPointwise},
+    Strategy{"inner reduction", innerReduction},    Strategy{"outer reduction", outerReduction},
+    Strategy{"rows and columns", rowsAndColumns},   Strategy{"scan", scanAlongColumns},
+    Strategy{"matrix times vectors", matrixVector}, Strategy{"tiled product", tiledProduct}};
 
 /// A band without dimensions gives no loops, so it can have no threads.
 Tiling withoutIdleBands(Tiling tiling) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "scheduler/product_tiling.h"
 #include "scheduler/tally.h"
 
 namespace braze {
@@ -37,6 +38,7 @@ double residentBlocks(double warps, double registers, double sharedBytes,
 
 Estimate estimate(const Work& work, const Tiling& tiling, Sizes sizes,
                   const DeviceDescription& device, const CostCoefficients& k) {
+  if (tiling.product) return {productMicroseconds(work, tiling, device), kMaxRegisters};
   const Tally counts = tally(work, tiling, sizes, device, k);
   const double leastResident = std::max(1, tiling.residentBlocks);
   if (counts.largestTile > kMaxTile ||

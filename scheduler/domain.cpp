@@ -118,6 +118,12 @@ class DomainBuilder {
 
 }  // namespace
 
+std::vector<int> dimsIn(DimSet set) {
+  std::vector<int> dims;
+  for (; set != 0; set &= set - 1) dims.push_back(std::countr_zero(set));
+  return dims;
+}
+
 DimSet Domain::dimsWith(Dim::Role role) const {
   DimSet set = 0;
   for (int dim = 0; dim < count(dims); ++dim) set |= dims[dim].role == role ? dimBit(dim) : 0;

@@ -15,6 +15,9 @@ namespace braze {
 using DimSet = LoopSet;
 constexpr DimSet dimBit(int dim) { return DimSet{1} << dim; }
 
+/// In ascending order.
+[[nodiscard]] std::vector<int> dimsIn(DimSet set);
+
 struct Dim {
   enum class Role : uint8_t {
     Row,

@@ -19,4 +19,16 @@ inline constexpr int64_t kNestedVector = 8;
 /// blocks share the work, at the price of a second barrier.
 inline constexpr int64_t kMaxGatheredPartials = 18;
 
+/// The most vectors that a matrix is multiplied with in one reading.
+inline constexpr int64_t kMaxVectors = 8;
+
+// What tensor cores and the copy engine set.
+/// The elements in one swizzled line of 128 bytes.
+inline constexpr int64_t kTileDepth = 64;
+inline constexpr int64_t kWarpsInGroup = 4;
+/// Four lanes with a vector of sums each.
+inline constexpr int64_t kInterleavedRows = 32;
+inline constexpr int64_t kMaxRowsInBox = 256;
+inline constexpr int64_t kMaxMappedExtent = int64_t{1} << 30;
+
 }  // namespace braze

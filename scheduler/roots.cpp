@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "csrc/analysis/products.h"
 #include "csrc/base/containers.h"
 #include "csrc/ir/primitives.h"
 #include "csrc/passes/rebuild.h"
@@ -58,6 +59,7 @@ class RootFinder {
       const Node& node = fusion_[id];
       if (node.is<op::Reduce>() || node.is<op::Component>() || node.is<op::Scan>())
         isRoot_[id] = true;
+      markFactors(id);
     }
     findOwners();
     for (TensorId id = 0; id < fusion_.size(); ++id) weigh(id);
@@ -106,6 +108,16 @@ class RootFinder {
     }
     isRoot_.resize(fusion_.size());
     for (const TensorId root : roots) isRoot_[root] = true;
+  }
+
+  /// Tensor cores take their factors from memory.
+  void markFactors(TensorId id) {
+    const std::optional<MatrixProduct> product = matchProduct(fusion_, id);
+    if (!product || !suitsTensorCores(fusion_, *product)) return;
+    for (const TensorId factor : product->factors) {
+      const TensorId source = viewedTensor(fusion_, factor);
+      if (!fusion_[source].operands.empty()) isRoot_[source] = true;
+    }
   }
 
   /// Finds, for each value, the one root that needs it, and how many elements its largest user has.

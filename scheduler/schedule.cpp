@@ -273,6 +273,19 @@ Schedule& Schedule::circularBuffer(TensorRef tensor, int buffers) {
   return record("circularBuffer", {tensor.id, buffers});
 }
 
+Schedule& Schedule::useTensorCores(TensorRef sum, int stages, TensorCores cores) {
+  Stage& stage = editable(sum);
+  require(cores == TensorCores::Warp || cores == TensorCores::Warpgroup,
+          "there are no such tensor cores");
+  require(sum.id < fusion().size() && fusion()[sum.id].is<op::Reduce>(), "T{} is no sum", sum.id);
+  const int least = cores == TensorCores::Warp ? 2 : 3;
+  require(stages >= least && stages <= kMaxBuffers, "these tensor cores need {} to {} stages",
+          least, kMaxBuffers);
+  stage.tensorCores = cores;
+  stage.stages = stages;
+  return record("useTensorCores", {sum.id, stages, static_cast<int>(cores)});
+}
+
 Schedule& Schedule::specialize() {
   specialized_ = true;
   return record("specialize", {});

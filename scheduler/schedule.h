@@ -40,6 +40,13 @@ enum class Sizes : uint8_t { Class, Exact };
 
 enum class MemoryType : uint8_t { Local, Shared };
 
+/// The instructions that compute a matrix product, and those that fill its tiles.
+enum class TensorCores : uint8_t {
+  None,
+  Warp,       ///< mma.sync and cp.async, from sm_80 on
+  Warpgroup,  ///< wgmma and bulk tensor copies, on sm_90
+};
+
 /// A tensor of a Schedule: one of its Fusion's, or one that a primitive added.
 struct TensorRef {
   TensorRef(TensorId id) : id(id) {}
@@ -72,6 +79,8 @@ struct Stage {
   TensorId partial = kNoTensor;  ///< what rFactor split off
   bool peeled = false;
   bool transformed = false;  ///< an axis that is not reduced was scheduled
+  TensorCores tensorCores = TensorCores::None;
+  int stages = 0;  ///< of the circular buffers that feed them
 };
 
 /// One primitive as it was applied.
@@ -116,6 +125,9 @@ class Schedule {
   Schedule& setMemoryType(TensorRef tensor, MemoryType memory);
   /// Fills the shared tiles of `tensor` for the next `buffers` - 1 iterations ahead of their use.
   Schedule& circularBuffer(TensorRef tensor, int buffers);
+  /// Has tensor cores compute `sum`, a product of half-precision inputs, from swizzled tiles in a
+  /// circular buffer. Its users' loops give the tile's shape; see docs/matmul.md.
+  Schedule& useTensorCores(TensorRef sum, int stages, TensorCores cores);
 
   /// Bakes all sizes into the kernel, which then serves no others.
   Schedule& specialize();

@@ -16,6 +16,7 @@ constexpr size_t kMaxTextBytes = size_t{1} << 20;
 /// The words that stand for the last argument of a primitive, where that is an enumerator.
 std::vector<std::string_view> wordsFor(std::string_view primitive) {
   if (primitive == "setMemoryType") return {"Local", "Shared"};
+  if (primitive == "useTensorCores") return {"None", "Warp", "Warpgroup"};
   std::vector<std::string_view> words;
   for (int i = 0; primitive == "parallelize" && i <= static_cast<int>(ParallelType::BlockZ); ++i) {
     words.push_back(nameOf(static_cast<ParallelType>(i)));
@@ -56,6 +57,9 @@ Schedule& Schedule::apply(const ScheduleStep& step) {
     return setMemoryType(small(0), static_cast<MemoryType>(small(1, kLastEnumerator)));
   }
   if (is("circularBuffer", 2)) return circularBuffer(small(0), small(1));
+  if (is("useTensorCores", 3)) {
+    return useTensorCores(small(0), small(1), static_cast<TensorCores>(small(2, kLastEnumerator)));
+  }
   if (is("specialize", 0)) return specialize();
   if (is("specialize", 2)) return specialize(small(0), small(1));
   if (is("setResidentBlocks", 1)) return setResidentBlocks(small(0));

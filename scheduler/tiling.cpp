@@ -8,6 +8,8 @@
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "scheduler/limits.h"
+#include "scheduler/product_tiling.h"
+#include "scheduler/tensor_tiler.h"
 
 namespace braze {
 namespace {
@@ -16,75 +18,42 @@ using enum ParallelType;
 
 constexpr std::array kThreadTypes = {ThreadX, ThreadY, ThreadZ};
 constexpr std::array kBlockTypes = {BlockX, BlockY, BlockZ};
-constexpr int kNoDim = -1;
 
-/// Schedules one tensor, and knows which dimension each of its loops is.
-class TensorTiler {
- public:
-  TensorTiler(Schedule& schedule, const Work& work, TensorId tensor, const Placement& placement)
-      : schedule_(schedule), work_(work), tensor_(tensor) {
-    for (const std::vector<int>& dims : placement) {
-      for (int i = count(dims) - 1; i > 0; --i)
-        schedule.split(tensor, count(dims_), work.domain.dims[dims[i]].extent);
-      append(dims_, dims.empty() ? std::vector{kNoDim} : dims);
-    }
+void tile(TensorTiler& tiler, const Work& work, const Band& band, DimSet dims, int position) {
+  const bool isScanned =
+      work.domain.scan != kNoTensor && dims == work.domain.dimsWith(Dim::Role::Column);
+  const int axis = tiler.mergeAtEnd(isScanned ? dimsIn(dims) : work.ordered(dims));
+  if (axis < 0) return;
+  if (band.peeled) tiler.peel(axis, band.vector);
+  tiler.splitOff(axis, band.vector, Vectorize);
+  tiler.splitOff(axis, band.threads, kThreadTypes[position]);
+  tiler.splitOff(axis, band.unroll, Unroll);
+  tiler.splitOff(axis, band.cluster, Cluster);
+  if (band.blocks == 0) {
+    tiler.parallelize(axis, kBlockTypes[position]);
+  } else {
+    tiler.splitOff(axis, band.blocks, kBlockTypes[position]);
   }
+}
 
-  void tile(const Band& band, DimSet dims, int position) {
-    const int axis = mergeAtEnd(dims);
-    if (axis < 0) return;
-    if (band.peeled) schedule_.peel(tensor_, axis, static_cast<int>(band.vector));
-    splitOff(axis, band.vector, Vectorize);
-    splitOff(axis, band.threads, kThreadTypes[position]);
-    splitOff(axis, band.unroll, Unroll);
-    splitOff(axis, band.cluster, Cluster);
-    if (band.blocks == 0) {
-      schedule_.parallelize(tensor_, axis, kBlockTypes[position]);
-    } else {
-      splitOff(axis, band.blocks, kBlockTypes[position]);
-    }
+void unroll(TensorTiler& tiler, const Domain& domain, int dim) {
+  const int axis = tiler.mergeAtEnd({dim});
+  if (axis < 0) return;
+  tiler.splitOff(axis, std::gcd(domain.dims[dim].extent, kNestedVector), Vectorize);
+  tiler.parallelize(axis, Unroll);
+}
+
+void tileBands(Schedule& schedule, const Work& work, const Tiling& tiling) {
+  const Domain& domain = work.domain;
+  for (const auto& [tensor, placement] : domain.placements) {
+    TensorTiler tiler(schedule, domain, tensor);
+    for (int i = count(tiling.bands) - 1; i >= 0; --i)
+      tile(tiler, work, tiling.bands[i], tiling.bands[i].dims, i);
+    tile(tiler, work, tiling.bands[0], domain.dimsWith(Dim::Role::Loose), 0);
+    for (const int dim : work.ordered(domain.dimsWith(Dim::Role::Nested)))
+      unroll(tiler, domain, dim);
   }
-
-  void unroll(int dim) {
-    const int axis = mergeAtEnd(dimBit(dim));
-    if (axis < 0) return;
-    splitOff(axis, std::gcd(work_.domain.dims[dim].extent, kNestedVector), Vectorize);
-    schedule_.parallelize(tensor_, axis, Unroll);
-  }
-
- private:
-  /// Makes the last loop of those of `set` that the tensor has, and returns its position or -1.
-  int mergeAtEnd(DimSet set) {
-    std::vector<int> dims = work_.ordered(set);
-    if (work_.domain.scan != kNoTensor && set == work_.domain.dimsWith(Dim::Role::Column))
-      std::sort(dims.begin(), dims.end());
-    const std::vector<int> members =
-        filtered(mapped(dims, [&](int dim) { return positionOf(dims_, dim); }),
-                 [](int at) { return at >= 0; });
-    if (members.empty()) return -1;
-    std::vector<int> order =
-        filtered(positions(dims_), [&](int at) { return !contains(members, at); });
-    const int axis = count(order);
-    append(order, members);
-    if (order != positions(order)) schedule_.reorder(tensor_, order);
-    dims_ = pick(dims_, order);
-    for (int i = 1; i < count(members); ++i) schedule_.merge(tensor_, axis);
-    dims_.resize(axis);
-    dims_.push_back(kNoDim);
-    return axis;
-  }
-
-  void splitOff(int axis, int64_t factor, ParallelType type) {
-    if (factor == 1) return;
-    schedule_.split(tensor_, axis, factor).parallelize(tensor_, axis + 1, type);
-    dims_.push_back(kNoDim);
-  }
-
-  Schedule& schedule_;
-  const Work& work_;
-  TensorId tensor_;
-  std::vector<int> dims_;
-};
+}
 
 template <class Function>
 int64_t productOver(const std::vector<Band>& bands, Function function) {
@@ -114,14 +83,7 @@ bool Tiling::isCooperative() const {
 Schedule applyTiling(std::shared_ptr<const Fusion> fusion, const Work& work, const Tiling& tiling) {
   Schedule schedule(std::move(fusion));
   schedule.setStrategy(std::string(tiling.strategy));
-  const Domain& domain = work.domain;
-  for (const auto& [tensor, placement] : domain.placements) {
-    TensorTiler tiler(schedule, work, tensor, placement);
-    for (int i = count(tiling.bands) - 1; i >= 0; --i)
-      tiler.tile(tiling.bands[i], tiling.bands[i].dims, i);
-    tiler.tile(tiling.bands[0], domain.dimsWith(Dim::Role::Loose), 0);
-    for (const int dim : work.ordered(domain.dimsWith(Dim::Role::Nested))) tiler.unroll(dim);
-  }
+  (tiling.product ? tileProduct : tileBands)(schedule, work, tiling);
   for (const Access& access : work.accesses) {
     const bool isLate = !access.writes && (access.passes & 1) == 0;
     if (tiling.loadsEarly && isLate && !schedule.stage(access.tensor).held)

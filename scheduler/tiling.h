@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -32,12 +33,23 @@ struct Band {
   bool operator==(const Band&) const = default;
 };
 
+/// How the factors of a tiled matrix product reach the threads; see product_tiling.h.
+struct ProductTiling {
+  TensorCores cores = TensorCores::None;
+  int stages = 1;
+  int64_t depth = 0;   ///< of one stage
+  int64_t blocks = 0;  ///< if given, they take the tiles in a serial loop
+
+  bool operator==(const ProductTiling&) const = default;
+};
+
 struct Tiling {
   std::string_view strategy;
   std::vector<Band> bands;  ///< those of X, Y and Z
   int residentBlocks = 0;
   bool packed = false;      ///< see Schedule::keepPacked
   bool loadsEarly = false;  ///< loads what later passes need before the first
+  std::optional<ProductTiling> product;
 
   [[nodiscard]] int64_t threads() const;
   [[nodiscard]] int64_t blocks() const;

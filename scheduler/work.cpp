@@ -65,13 +65,16 @@ class Tracer {
   }
 
  private:
+  Expr positionIn(const std::vector<int>& dims) const {
+    Expr index = 0;
+    for (const int dim : dims)
+      index = index * domain_.dims[dim].extent + Expr::loop(dim, domain_.dims[dim].extent);
+    return index;
+  }
+
   Index indexOf(TensorId tensor, const std::vector<int>& axes) const {
-    return mapped(pick(domain_.placements.at(tensor), axes), [&](const std::vector<int>& dims) {
-      Expr index = 0;
-      for (const int dim : dims)
-        index = index * domain_.dims[dim].extent + Expr::loop(dim, domain_.dims[dim].extent);
-      return index;
-    });
+    return mapped(pick(domain_.placements.at(tensor), axes),
+                  [&](const std::vector<int>& dims) { return positionIn(dims); });
   }
 
   int add(Step step) {
@@ -169,17 +172,31 @@ class Tracer {
     }
     legal_ = legal_ && (kept & ~((rows_ | columns_) & ~combined)) == 0 &&
              (steps_[join].needsCombined & rows_) == 0;
+    if (const auto product = matchProduct(fusion_, id)) noteProduct(*product, whole);
     return collective(node, combiner, join, kept, combined);
+  }
+
+  void noteProduct(const MatrixProduct& product, const Index& index) {
+    if (!allOf(index, [&](const Expr& e) { return e == positionIn(dimsIn(e.loops())); })) return;
+    Contraction contraction{.product = product,
+                            .dims = mapped(index, [](const Expr& e) { return e.loops(); }),
+                            .suitsTensorCores = suitsTensorCores(fusion_, product)};
+    for (const int side : {0, 1}) {
+      const TensorId factor = product.factors[side];
+      contraction.accesses[side] = steps_[visit(factor, index)].access;
+      contraction.elementBytes = std::max(contraction.elementBytes, sizeOf(fusion_[factor].dtype));
+      int users = 0;
+      for (TensorId id = factor; id < fusion_.size(); ++id)
+        users += contains(fusion_[id].operands, factor) ? 1 : 0;
+      contraction.sharesFactors |= users > 1 || domain_.placements.contains(factor);
+    }
+    work_.products.push_back(std::move(contraction));
   }
 
   /// The scanned axis must be walked in order by the columns, and by nothing else.
   int scan(const Node& node, Index index, int join) {
     const auto& [combiner, axis] = std::get<op::Scan>(node.op);
-    Expr inOrder = 0;
-    for (int dim = 0; dim < count(domain_.dims); ++dim) {
-      if ((columns_ & dimBit(dim)) != 0)
-        inOrder = inOrder * domain_.dims[dim].extent + Expr::loop(dim, domain_.dims[dim].extent);
-    }
+    const Expr inOrder = positionIn(dimsIn(columns_));
     legal_ = legal_ && std::exchange(index[axis], 0) == inOrder && (loopsOf(index) & ~rows_) == 0;
     const int step = collective(node, combiner, join, loopsOf(index), columns_);
     steps_[step].dims |= columns_;
@@ -295,6 +312,17 @@ std::vector<const Access*> Work::majorAccesses() const {
   for (const Access& access : accesses) most = std::max(most, access.bytes);
   return filtered(mapped(accesses, [](const Access& access) { return &access; }),
                   [&](const Access* access) { return access->bytes * 8 >= most; });
+}
+
+int64_t Work::strideOf(const Contraction& product, int side, DimSet dims) const {
+  if (product.accesses[side] < 0 || dims == 0) return 0;
+  const std::vector<int64_t>& strides = accesses[product.accesses[side]].strides;
+  const std::vector<int> axes = dimsIn(dims);
+  if (contains(pick(strides, axes), Access::kIrregular)) return 0;
+  for (int i = 1; i < count(axes); ++i) {
+    if (strides[axes[i - 1]] != strides[axes[i]] * domain.dims[axes[i]].extent) return 0;
+  }
+  return strides[axes.back()];
 }
 
 int Work::passes() const {

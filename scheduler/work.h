@@ -1,10 +1,12 @@
 // What a kernel does at each point of its Domain, before any loop is chosen.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "csrc/analysis/products.h"
 #include "scheduler/domain.h"
 
 namespace braze {
@@ -44,16 +46,34 @@ struct Collective {
   int pass;
 };
 
+/// A Collective that is a matrix product, each of whose axes runs through some dimensions in order.
+struct Contraction {
+  MatrixProduct product;
+  std::vector<DimSet> dims;     ///< for each axis of the sum
+  std::array<int, 2> accesses;  ///< that load the factors; -1 for one that is computed
+  int elementBytes;             ///< of the wider factor
+  bool suitsTensorCores;
+  bool sharesFactors;  ///< with other users
+
+  [[nodiscard]] DimSet depthDims() const { return dims[product.depthAxis]; }
+  [[nodiscard]] DimSet freeDims(int side) const {
+    return product.freeAxes[side] < 0 ? 0 : dims[product.freeAxes[side]];
+  }
+};
+
 struct Work {
   Domain domain;
   std::vector<int> order;  ///< all dimensions, as the largest tensors have them in memory
   std::vector<Access> accesses;
   std::vector<Arithmetic> arithmetic;
   std::vector<Collective> collectives;
+  std::vector<Contraction> products;
 
   [[nodiscard]] std::vector<int> ordered(DimSet set) const;
   /// The accesses that move a good part of the bytes.
   [[nodiscard]] std::vector<const Access*> majorAccesses() const;
+  /// The stride of a factor along `dims` as one axis; 0 if it has none, or is not loaded.
+  [[nodiscard]] int64_t strideOf(const Contraction& product, int side, DimSet dims) const;
   [[nodiscard]] int passes() const;
   /// Whether there are sums over the rows as well as over the columns.
   [[nodiscard]] bool reducesRows() const;

@@ -68,7 +68,8 @@ __device__ __forceinline__ Pack<T, N> pack(const Lane (&lanes)[N]) {
     auto& word = result.words[i / Result::kPerWord];
     if constexpr (Result::kNarrow) {
       word = Codec<T>::encode(lanes[i], lanes[i + (N > 1)]);
-      if constexpr (Result::kPerWord == 4) word |= Codec<T>::encode(lanes[i + 2], lanes[i + 3]) << 16;
+      if constexpr (Result::kPerWord == 4)
+        word |= Codec<T>::encode(lanes[i + 2], lanes[i + 3]) << 16;
     } else {
       word = lanes[i];
     }
@@ -128,7 +129,7 @@ __device__ __forceinline__ void storeShared(T* address, Pack<T, N> value) {
 template <class T>
 __device__ __forceinline__ T* sharedAt(int offset) {
 #ifdef __CUDA_ARCH__
-  extern __shared__ __align__(16) char sharedBytes[];
+  extern __shared__ __align__(1024) char sharedBytes[];
   return (T*)(sharedBytes + offset);
 #else
   return (T*)(emulator::sharedMemory() + offset);

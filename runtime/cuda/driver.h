@@ -31,6 +31,7 @@ struct Driver {
   BRAZE_IMPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor);
   BRAZE_IMPORT(cuOccupancyMaxActiveClusters);
   BRAZE_IMPORT(cuLaunchKernelEx);
+  BRAZE_IMPORT(cuTensorMapEncodeTiled);
 
   BRAZE_IMPORT(cuMemAlloc);
   BRAZE_IMPORT(cuMemFree);

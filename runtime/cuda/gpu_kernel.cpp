@@ -58,6 +58,25 @@ class LaunchConfig {
   std::array<CUlaunchAttribute, 2> attributes_{};
 };
 
+void encode(const TensorMap& map, void* address, CUtensorMap& encoded) {
+  constexpr size_t kMaxRank = 5;
+  constexpr std::array<cuuint32_t, kMaxRank> kSteps = {1, 1, 1, 1, 1};
+  std::array<cuuint64_t, kMaxRank> extents{};
+  std::array<cuuint64_t, kMaxRank> strides{};
+  std::array<cuuint32_t, kMaxRank> box{};
+  for (size_t i = 0; i < map.axes.size(); ++i) {
+    extents[i] = map.axes[i].extent;
+    strides[i] = map.axes[i].strideBytes;
+    box[i] = map.axes[i].box;
+  }
+  checkCuda(driver().cuTensorMapEncodeTiled(
+                &encoded, CU_TENSOR_MAP_DATA_TYPE_UINT16, map.axes.size(), address, extents.data(),
+                &strides[1], box.data(), kSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+            "describe a tensor to the copy engine");
+}
+
 class GpuKernel final : public LoadedKernel {
  public:
   GpuKernel(const KernelCode& code, const std::string& binary, CUcontext context,
@@ -113,6 +132,12 @@ class GpuKernel final : public LoadedKernel {
           .programmaticStreamSerializationAllowed = 1;
     }
     const CurrentContext current(cuda_, context_);
+    std::vector<CUtensorMap> maps(shape.tensorMaps.size());
+    for (size_t i = 0; i < maps.size(); ++i) {
+      void*& argument = arguments[shape.tensorMaps[i].parameter];
+      encode(shape.tensorMaps[i], *static_cast<void**>(argument), maps[i]);
+      argument = &maps[i];
+    }
     const CUresult result = cuda_.cuLaunchKernelEx(config.get(), function_, arguments, nullptr);
     if (shape.cooperative &&
         (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE || result == CUDA_ERROR_NOT_SUPPORTED)) {

@@ -73,9 +73,11 @@ const Nvrtc& nvrtc() {
   return *instance;
 }
 
-std::vector<std::string> optionsFor(int architecture, BinaryFormat format) {
+std::vector<std::string> optionsFor(const KernelCode& code, int architecture, BinaryFormat format) {
+  const bool forThisArchitectureOnly = code.source.find("wgmma") != std::string::npos;
   std::vector<std::string> options = {
-      fmt::format("-arch={}_{}", format == BinaryFormat::Cubin ? "sm" : "compute", architecture),
+      fmt::format("-arch={}_{}{}", format == BinaryFormat::Cubin ? "sm" : "compute", architecture,
+                  forThisArchitectureOnly ? "a" : ""),
       "--std=c++17", "--minimal", "--fmad=false", "--ptxas-options=-v"};
   // Braze has its own cache, and NVRTC's would start the driver.
   if (nvrtc().version >= std::pair(12, 9)) options.emplace_back("--no-cache");
@@ -139,7 +141,7 @@ class NvrtcProgram {
 
 CompiledKernel compileKernel(const KernelCode& code, int architecture, BinaryFormat format) {
   const ExitGuard guard;
-  return NvrtcProgram(code).compile(optionsFor(architecture, format), format);
+  return NvrtcProgram(code).compile(optionsFor(code, architecture, format), format);
 }
 
 std::string loadableBinary(const KernelCode& code, int architecture) {
@@ -149,8 +151,9 @@ std::string loadableBinary(const KernelCode& code, int architecture) {
   const int target = *std::prev(newer);
   const BinaryFormat format = target == architecture ? BinaryFormat::Cubin : BinaryFormat::Ptx;
 
-  const std::string key = fmt::format("NVRTC {} {} {}\n{}", nvrtcVersion(), nvrtc().fileBytes,
-                                      fmt::join(optionsFor(target, format), " "), code.source);
+  const std::string key =
+      fmt::format("NVRTC {} {} {}\n{}", nvrtcVersion(), nvrtc().fileBytes,
+                  fmt::join(optionsFor(code, target, format), " "), code.source);
   if (auto stored = readCache(key)) {
     increment(Counter::DiskHits);
     return *std::move(stored);

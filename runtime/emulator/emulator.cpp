@@ -30,6 +30,16 @@ DeviceDescription shrunkGpu() {
   return gpu;
 }
 
+emulator::TensorMap encoded(const TensorMap& map, const char* address) {
+  emulator::TensorMap result{.base = address};
+  for (size_t i = 0; i < map.axes.size(); ++i) {
+    result.strideBytes[i] = map.axes[i].strideBytes;
+    result.extents[i] = map.axes[i].extent;
+    result.box[i] = map.axes[i].box;
+  }
+  return result;
+}
+
 class EmulatedKernel final : public LoadedKernel {
  public:
   EmulatedKernel(std::string name, HostFunction function, const DeviceDescription& device)
@@ -53,6 +63,12 @@ class EmulatedKernel final : public LoadedKernel {
   }
 
   bool launch(const LaunchShape& shape, void** arguments, void* /*stream*/) const override {
+    std::vector<emulator::TensorMap> maps(shape.tensorMaps.size());
+    for (size_t i = 0; i < maps.size(); ++i) {
+      void*& argument = arguments[shape.tensorMaps[i].parameter];
+      maps[i] = encoded(shape.tensorMaps[i], *static_cast<const char**>(argument));
+      argument = &maps[i];
+    }
     runGrid(name_, function_.entry, shape, arguments, orderSeed);
     return true;
   }

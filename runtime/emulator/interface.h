@@ -8,6 +8,18 @@ struct Index {
   unsigned x;
 };
 
+/// Takes the place of the driver's opaque form, and has its size.
+struct alignas(64) TensorMap {
+  static constexpr int kMaxRank = 5;
+
+  const char* base;
+  // NOLINTBEGIN(modernize-avoid-c-arrays)
+  long long strideBytes[kMaxRank];
+  unsigned extents[kMaxRank];
+  unsigned box[kMaxRank];
+  // NOLINTEND(modernize-avoid-c-arrays)
+};
+
 struct Interface {
   // Those of the CUDA thread that runs now.
   Index thread;

@@ -6,8 +6,10 @@ namespace braze {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, name, source, parameterBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Region, parameter, bytes, use)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorMap::Axis, extent, strideBytes, box)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorMap, axes, input, byteOffset, parameter)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchShape, blocks, threads, clusterBlocks, cooperative,
-                                   sharedBytes, regions)
+                                   sharedBytes, regions, tensorMaps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Binding, source, index, value, dtype)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoweredKernel, code, shape, bindings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoweredPlan, kernels, scratchBytes)

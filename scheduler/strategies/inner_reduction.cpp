@@ -29,6 +29,7 @@ Proposals innerReduction(const Problem& problem) {
   if (problem.columns() == 0 || work.domain.scan != kNoTensor)
     return decline("the kernel shares no reduction");
   if (work.reducesRows()) return decline("the kernel reduces rows too");
+  if (isMatrixVector(problem)) return decline("the kernel multiplies a matrix with vectors");
   if (!problem.canRunFastest(problem.columns()))
     return decline("no large tensor is dense along the reduced axes");
 

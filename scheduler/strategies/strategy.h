@@ -49,5 +49,9 @@ Proposals innerReduction(const Problem& problem);
 Proposals outerReduction(const Problem& problem);
 Proposals rowsAndColumns(const Problem& problem);
 Proposals scanAlongColumns(const Problem& problem);
+/// Whether `matrixVector` takes the problem.
+[[nodiscard]] bool isMatrixVector(const Problem& problem);
+Proposals matrixVector(const Problem& problem);
+Proposals tiledProduct(const Problem& problem);
 
 }  // namespace braze

@@ -88,4 +88,4 @@ SUCCEEDS(cuMemcpy) SUCCEEDS(cuMemsetD8) SUCCEEDS(cuStreamCreate) SUCCEEDS(cuStre
 SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuStreamBeginCapture) SUCCEEDS(cuStreamEndCapture)
 SUCCEEDS(cuGraphInstantiateWithFlags) SUCCEEDS(cuGraphLaunch) SUCCEEDS(cuGraphDestroy)
 SUCCEEDS(cuGraphExecDestroy) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventDestroy)
-SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventElapsedTime)
+SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuTensorMapEncodeTiled)
