@@ -30,7 +30,7 @@ const Table& Table::instance() {
     Table all;
     for (const auto addFamily :
          {addActivations, addArithmetic, addConversions, addCopies, addFactories, addLosses,
-          addNorms, addNormGradients, addReductions, addSelections, addViews}) {
+          addNorms, addNormGradients, addProducts, addReductions, addSelections, addViews}) {
       addFamily(all);
     }
     return all;

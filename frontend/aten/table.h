@@ -62,6 +62,7 @@ void addFactories(Table& table);
 void addLosses(Table& table);
 void addNorms(Table& table);
 void addNormGradients(Table& table);
+void addProducts(Table& table);
 void addReductions(Table& table);
 void addSelections(Table& table);
 void addViews(Table& table);

@@ -3,11 +3,14 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <c10/core/GradMode.h>
 
+#include <optional>
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "frontend/graph/phases.h"
 #include "frontend/group/form_groups.h"
 #include "frontend/group/group.h"
+#include "frontend/group/products.h"
 #include "runtime/system/parallel.h"
 
 namespace braze::frontend {
@@ -21,10 +24,41 @@ c10::impl::LocalDispatchKeySet keysWithoutModes() {
   return keys;
 }
 
+std::optional<Stack> argumentsOf(const Instruction& group, const Stack& examples) {
+  Stack arguments =
+      mapped(group.inputs, [&](const Operand& input) { return examples[input.source]; });
+  if (anyOf(arguments, std::mem_fn(&c10::IValue::isNone))) return std::nullopt;
+  return arguments;
+}
+
+/// Groups the routine around the products that cuBLAS gets with the examples' sizes. Groups would
+/// find those by themselves, but then could not be compiled ahead.
+Routine groupAroundProducts(Routine routine, const Stack& examples) {
+  const c10::impl::ForceDispatchKeyGuard noModes(keysWithoutModes());
+  const c10::impl::ExcludeDispatchKeyGuard noAutocast(c10::autocast_dispatch_keyset);
+  while (true) {
+    Routine grouped = formGroups(routine);
+    auto call = grouped.instructions.begin();
+    bool isSettled = true;
+    for (const Phase& phase : arrangeInPhases(routine)) {
+      const Instruction& first = *call;
+      call += phase.fused ? 1 : count(phase.instructions);
+      const auto arguments = phase.fused ? argumentsOf(first, examples) : std::nullopt;
+      if (!arguments) continue;
+      const Refusal choice = chooseProducts(first.group->routine(), *arguments);
+      for (const int member : choice.instructions)
+        makeOpaque(routine.instructions[phase.instructions[member]], choice.reason);
+      isSettled = isSettled && choice.instructions.empty();
+    }
+    if (isSettled) return grouped;
+  }
+}
+
 }  // namespace
 
 FxGraph::FxGraph(LoweredFx lowered)
-    : routine_(formGroups(std::move(lowered.routine))), examples_(std::move(lowered.examples)) {
+    : routine_(groupAroundProducts(std::move(lowered.routine), lowered.examples)),
+      examples_(std::move(lowered.examples)) {
   for (Instruction& instruction : routine_.instructions) {
     if (!instruction.group) continue;
     instruction.call = [group = instruction.group](Stack& stack) {
@@ -46,10 +80,8 @@ void FxGraph::compileAhead() const {
   std::vector<std::pair<Group*, Stack>> calls;
   for (const Instruction& instruction : routine_.instructions) {
     if (!instruction.group) continue;
-    Stack arguments =
-        mapped(instruction.inputs, [&](const Operand& input) { return examples_[input.source]; });
-    if (anyOf(arguments, std::mem_fn(&c10::IValue::isNone))) continue;
-    calls.emplace_back(instruction.group.get(), std::move(arguments));
+    if (auto arguments = argumentsOf(instruction, examples_))
+      calls.emplace_back(instruction.group.get(), *std::move(arguments));
   }
   if (calls.size() < 2) return;
   parallelFor(count(calls),

@@ -64,6 +64,12 @@ Instruction makeGroup(std::vector<Instruction> members, Escapes escapes, int dep
 
 }  // namespace
 
+void makeOpaque(Instruction& instruction, const std::string& reason) {
+  instruction.role = Role::Opaque;
+  instruction.writes |= kProgramOrder;
+  instruction.whyDeclined = reason;
+}
+
 Routine formGroups(Routine routine, int depth) {
   const std::vector<Phase> phases = arrangeInPhases(routine);
   const std::vector<int> lastReader = lastReaders(routine, phases);

@@ -8,4 +8,7 @@ namespace braze::frontend {
 /// in the blocks of what remains too. `depth` is handed to those groups.
 [[nodiscard]] Routine formGroups(Routine routine, int depth = 0);
 
+/// Keeps `instruction` out of all groups.
+void makeOpaque(Instruction& instruction, const std::string& reason);
+
 }  // namespace braze::frontend

@@ -56,7 +56,7 @@ void Group::run(Stack& stack) {
   const Outcome& outcome = entry->value;
   const char* reason = outcome.compiled ? launch(entry, signature, stack) : outcome.reason.c_str();
   if (reason == nullptr) return;
-  increment(Counter::Fallbacks);
+  if (!outcome.isChoice) increment(Counter::Fallbacks);
   if (CallLog* log = CallLog::active()) log->fallbackReason = reason;
   frontend::run(outcome.split ? *outcome.split : routine_, stack);
 }
@@ -93,9 +93,10 @@ Group::Outcome Group::translate(const Stack& stack) {
     pinned_ = pinned;
     if (const auto* refusal = std::get_if<Refusal>(&result)) {
       dump("graph", [&] { return "left to PyTorch: " + refusal->reason; });
-      const bool splits = refusal->instruction && depth_ < kMaxSplitDepth;
+      const bool splits = !refusal->instructions.empty() && depth_ < kMaxSplitDepth;
       return {nullptr, refusal->reason,
-              splits ? splitAround(*refusal->instruction, refusal->reason) : nullptr};
+              splits ? splitAround(refusal->instructions, refusal->reason) : nullptr,
+              splits && refusal->isChoice};
     }
     traced = std::get<Trace>(std::move(result));
     dump("graph", [&] { return describe(traced.operators); });
@@ -115,14 +116,12 @@ Group::Outcome Group::translate(const Stack& stack) {
   }
 }
 
-std::shared_ptr<const Routine> Group::splitAround(int instruction, const std::string& reason) {
-  std::shared_ptr<const Routine>& split = splits_[instruction];
+std::shared_ptr<const Routine> Group::splitAround(const std::vector<int>& instructions,
+                                                  const std::string& reason) {
+  std::shared_ptr<const Routine>& split = splits_[instructions];
   if (!split) {
     Routine copy = routine_;
-    Instruction& culprit = copy.instructions[instruction];
-    culprit.role = Role::Opaque;
-    culprit.writes |= kProgramOrder;
-    culprit.whyDeclined = reason;
+    for (const int instruction : instructions) makeOpaque(copy.instructions[instruction], reason);
     split = std::make_shared<Routine>(formGroups(std::move(copy), depth_ + 1));
   }
   return split;

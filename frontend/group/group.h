@@ -19,6 +19,8 @@ class Group {
   /// `depth` counts the groups that this one was split from.
   explicit Group(Routine routine, int depth = 0);
 
+  [[nodiscard]] const Routine& routine() const { return routine_; }
+
   /// Replaces the arguments at the top of `stack` with the results. Any thread may call it.
   void run(Stack& stack);
   /// Compiles for arguments like those at the top of `stack`, whose memory it does not touch.
@@ -28,16 +30,18 @@ class Group {
   struct Compiled;
   struct Outcome {
     std::shared_ptr<const Compiled> compiled;
-    /// If it is not compiled: why, and the routine split around an instruction that is to blame.
+    /// If it is not compiled: why, and the routine split around the instructions to blame.
     std::string reason;
     std::shared_ptr<const Routine> split;
+    bool isChoice = false;  ///< and so no fallback
   };
   using EntryPtr = SignatureCache<Outcome>::EntryPtr;
 
   void addArguments(Signature& signature, const Stack& stack) const;
   EntryPtr compile(const Stack& stack);
   Outcome translate(const Stack& stack);
-  std::shared_ptr<const Routine> splitAround(int instruction, const std::string& reason);
+  std::shared_ptr<const Routine> splitAround(const std::vector<int>& instructions,
+                                             const std::string& reason);
   /// Returns why PyTorch must run this call after all, or null.
   const char* launch(const EntryPtr& entry, const Signature& signature, Stack& stack);
 
@@ -48,7 +52,7 @@ class Group {
   /// The int and float arguments whose values are part of the key. It only grows.
   std::atomic<uint64_t> pinned_ = 0;
   std::mutex compiling_;
-  std::map<int, std::shared_ptr<const Routine>> splits_;
+  std::map<std::vector<int>, std::shared_ptr<const Routine>> splits_;
 };
 
 }  // namespace braze::frontend

@@ -14,7 +14,9 @@
 #include "frontend/call/settings.h"
 #include "frontend/graph/interpret.h"
 #include "frontend/group/autocast.h"
+#include "frontend/group/products.h"
 #include "frontend/group/stand_ins.h"
+#include "runtime/options.h"
 
 namespace braze::frontend {
 namespace {
@@ -91,9 +93,13 @@ class Tracer {
   /// Makes results of all tensors that were computed.
   void keepEverything() { append(results_, computed_); }
 
-  Trace finish() && {
+  std::variant<Trace, Refusal> finish() && {
     for (const Traced& result : stack_) trace_.recipe.results.push_back(addResult(result));
     aten::Translation translation = std::move(translator_).finish(results_);
+    std::vector<int> unprofitable =
+        leftToLibrary(translation.fusion, products_, trace_.device, contains(needsGradient_, true));
+    if (!unprofitable.empty())
+      return Refusal{"cuBLAS is expected to be faster", std::move(unprofitable), true};
     for (size_t i = 0; i < translation.scalars.size(); ++i) {
       trace_.scalars[i].use = translation.scalars[i];
       if (!translation.scalars[i].read || trace_.scalars[i].leaf < 0) continue;
@@ -172,6 +178,7 @@ class Tracer {
     for (const aten::Value& result : translator_.call(schema, arguments)) {
       stack.push_back({fromTranslator(result)});
     }
+    if (isProduct(schema)) products_.emplace_back(position_, computed_.back().value());
     trace_.operators.push_back(schema.name());
   }
 
@@ -289,6 +296,7 @@ class Tracer {
   std::vector<bool> needsGradient_;
   std::vector<aten::Tensor> computed_;
   std::vector<aten::Tensor> results_;
+  std::vector<TracedProduct> products_;
   std::unordered_map<const void*, int> parts_;
   int position_ = -1;
   int loopSteps_ = 0;
@@ -339,20 +347,26 @@ std::variant<Trace, Refusal> trace(const Routine& routine, std::span<const c10::
     return Refusal{"no dense tensor is on a GPU"};
   }
 
-  // The translator cannot say which numbers it had read when it declined.
-  const auto refuse = [&](std::string reason, std::optional<int> instruction) {
+  const auto refuse = [&](std::string reason, const auto& findInstruction) {
+    // Splitting at the products first keeps the splits for other causes few and shallow.
+    std::vector<int> products = productsIn(routine);
+    if (!products.empty() && options().products != ProductMode::Always)
+      return Refusal{"Braze cannot fuse all around this product", std::move(products), true};
+    // The translator cannot say which numbers it had read when it declined.
     for (int i = 0; i < count(arguments); ++i) {
       if (arguments[i].isInt()) pinned |= onlyArgument(i);
     }
-    return Refusal{std::move(reason), instruction};
+    Refusal refusal{std::move(reason)};
+    if (const std::optional<int> culprit = findInstruction()) refusal.instructions = {*culprit};
+    return refusal;
   };
   Tracer tracer(arguments, device, pinned);
   if (auto reason = refusalOf([&] { tracer.run(routine); })) {
-    return refuse(*reason, tracer.position());
+    return refuse(*reason, [&] { return tracer.position(); });
   }
-  Trace result;
+  std::variant<Trace, Refusal> result;
   if (auto reason = refusalOf([&] { result = std::move(tracer).finish(); })) {
-    return refuse(*reason, findCulprit(routine, arguments, device, pinned));
+    return refuse(*reason, [&] { return findCulprit(routine, arguments, device, pinned); });
   }
   return result;
 }

@@ -40,8 +40,9 @@ struct Trace {
 
 struct Refusal {
   std::string reason;
-  /// The one instruction to blame. There is none if no part of the group can be fused.
-  std::optional<int> instruction;
+  /// Those that PyTorch is to run. There are none if no part of the group can be fused.
+  std::vector<int> instructions;
+  bool isChoice = false;  ///< they are products, which PyTorch is better at
 };
 
 /// Adds to `pinned` the ints and floats among `arguments` whose values the outcome depends on.

@@ -111,6 +111,9 @@ void defineTestHooks() {
                  [](Stack& stack) { stack.emplace_back(referenceRuns.load()); });
   defineOperator("inject_fault(str point) -> ()",
                  [](Stack& stack) { injectFault(pop(stack).toStringRef()); });
+  defineOperator("take_all_products(bool all) -> ()", [](Stack& stack) {
+    options().products = pop(stack).toBool() ? ProductMode::Always : ProductMode::Auto;
+  });
   defineOperator("set_strict(bool strict) -> ()",
                  [](Stack& stack) { options().strict = pop(stack).toBool(); });
 }
