@@ -56,8 +56,8 @@ bool mayWin(const Fusion& fusion, TensorId sum, const DeviceDescription& device)
          device.architecture == kMeasuredArchitecture;
 }
 
-/// Whether a kernel does more to its products than a library does, which adds a bias.
-bool hasEpilogue(const Fusion& kernel, int products) {
+/// Whether a kernel does more to its product than a library does, which adds a bias.
+bool hasEpilogue(const Fusion& kernel) {
   int operations = 0;
   for (TensorId id = 0; id < kernel.size(); ++id) {
     const Node& node = kernel[id];
@@ -67,7 +67,7 @@ bool hasEpilogue(const Fusion& kernel, int products) {
                           });
     operations += !addsBias && !applies(node, ElementOp::Cast) && !applies(node, ElementOp::Round);
   }
-  return operations > products;
+  return operations > 1;  // the product has one of its own
 }
 
 class Judge {
@@ -105,7 +105,7 @@ class Judge {
     const Work& work = *best.work;
     if (hasFewRows(size)) return best.tiling.strategy == "matrix_vector";
     if (!best.tiling.product || best.tiling.product->cores == TensorCores::None ||
-        !hasEpilogue(kernel, 1) || feedsOtherPass(position))
+        !hasEpilogue(kernel) || feedsOtherPass(position))
       return false;
 
     const auto sums = static_cast<double>(size.sums);

@@ -21,7 +21,8 @@ TEST(Options, ComeFromTheEnvironment) {
 }
 
 TEST(Options, NameTheVariableWhoseValueHasNoMeaning) {
-  for (const char* name : {"BRAZE_STRICT", "BRAZE_TUNE", "BRAZE_MATMUL", "BRAZE_DUMP", "BRAZE_CACHE_MB"}) {
+  for (const char* name :
+       {"BRAZE_STRICT", "BRAZE_TUNE", "BRAZE_MATMUL", "BRAZE_DUMP", "BRAZE_CACHE_MB"}) {
     const ScopedVariable variable(name, "-1x");
     EXPECT_THAT(optionsFromEnvironment, testing::ThrowsMessage<Error>(testing::HasSubstr(name)));
   }
