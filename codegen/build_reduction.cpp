@@ -74,17 +74,6 @@ class ReductionBuilder {
     return {mean, over(Combiner::Sum, graph_.apply(ElementOp::Mul, {deviation, deviation})), n};
   }
 
-  /// Joins the Moments of `loops` by three plain sums, which are far cheaper across threads.
-  Tuple poolMoments(const Tuple& parts, const std::vector<int>& loops) {
-    if (loops.empty()) return parts;
-    const auto sum = [&](ValueId value) { return join(Combiner::Sum, {value}, loops, {})[0]; };
-    const auto times = [&](ValueId a, ValueId b) { return graph_.apply(ElementOp::Mul, {a, b}); };
-    const ValueId n = sum(parts[2]);
-    const ValueId mean = meanOf(sum(times(parts[2], parts[0])), n);
-    const ValueId apart = graph_.apply(ElementOp::Sub, {parts[0], mean});
-    return {mean, sum(graph_.apply(ElementOp::Fma, {times(parts[2], apart), apart, parts[1]})), n};
-  }
-
   /// Where each element has a guard of its own, it is cheaper to apply it once than in both passes.
   ValueId masked(ValueId x, Predicate predicate) {
     const ValueId lowest = graph_.literal(identityOf(Combiner::Max, dtype_)[0], dtype_);
@@ -105,7 +94,8 @@ class ReductionBuilder {
   /// Zero for no elements.
   ValueId meanOf(ValueId total, ValueId n) {
     const ValueId divisor = apply(ElementOp::Maximum, {n, graph_.literal(1.0, dtype_)});
-    return graph_.apply(ElementOp::Mul, {total, apply(ElementOp::Reciprocal, {divisor})});
+    return graph_.apply(ElementOp::Mul, {total, graph_.apply(ElementOp::Reciprocal, {divisor},
+                                                             /*approximate=*/true)});
   }
 
   ValueId apply(ElementOp op, Tuple operands) {
@@ -138,13 +128,6 @@ std::vector<ValueId> buildReduction(ValueGraph& graph, const Loops& loops, const
     }
     tuple = builder.twoPasses(tuple[0], tile, std::exchange(nest.predicate, {}), std::nullopt);
     std::erase_if(first, inTile);
-    if (reduce.combiner == Combiner::Moments) {
-      const auto inThread = [&](int loop) { return isSerial(loops[loop].type); };
-      tuple =
-          builder.poolMoments(builder.join(reduce.combiner, tuple, filtered(first, inThread), {}),
-                              filtered(first, inBlock));
-      std::erase_if(first, [&](int loop) { return inThread(loop) || inBlock(loop); });
-    }
   }
   for (const std::vector<int>& level : nest.levels) {
     tuple =

@@ -34,9 +34,8 @@ Tiling withoutIdleBands(Tiling tiling) {
 /// Left to itself, the compiler spends what packing saves on unpacking early.
 int mostResidentBlocks(const Work& work, const Tiling& tiling, Sizes sizes,
                        const DeviceDescription& device) {
-  const int64_t registers = roundUp(
-      std::lround(estimate(work, tiling, sizes, device).registers * CostCoefficients{}.spillMargin),
-      8);
+  const int64_t registers =
+      roundUp(std::lround(estimate(work, tiling, sizes, device).registers), 8);
   const int64_t threads = std::min<int64_t>(device.registersPerMultiprocessor / registers,
                                             device.threadsPerMultiprocessor);
   return static_cast<int>(

@@ -13,7 +13,7 @@ struct CostCoefficients {
   double perLastingValue = 0.846;
   double perAddress = 0.0354;
   double perGuardedAddress = 0.105;
-  double perPackedPass = 22.4;
+  double packedRegisters = 20;
   double perTemporary = 0.998;
   double perGuardedTemporary = 1.05;
   double perPeeledRequest = 0.76;

@@ -50,7 +50,7 @@ Estimate estimate(const Work& work, const Tiling& tiling, Sizes sizes,
   const double warps = std::ceil(static_cast<double>(tiling.threads()) / kWarpSize);
   const double available = std::min(
       kMaxRegisters, device.registersPerMultiprocessor / (warps * kWarpSize * leastResident));
-  const double spills = std::max(0.0, k.spillMargin * counts.registers - available) * steps;
+  const double spills = std::max(0.0, counts.registers - available) * steps;
   const double instructions = counts.instructions + k.perSpill * spills;
   const double resident = residentBlocks(warps, std::min(counts.greedyRegisters, available),
                                          counts.sharedBytes, device);

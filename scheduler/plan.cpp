@@ -3,6 +3,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "csrc/base/check.h"
@@ -22,10 +23,14 @@ namespace {
 constexpr double kHostPerCall = 3;
 constexpr double kHostPerLaunch = 2;
 constexpr double kPenaltyPerLaunch = 0.5;
+/// A kernel or a Plan that the cost model finds this much slower than the best is not timed.
+constexpr double kKernelWorthTiming = 1.6;
+constexpr double kPlanWorthTiming = 1.25;
 constexpr size_t kMaxCandidates = 28;
-/// So that the tuner sees each strategy, even where the cost model misjudges one.
-constexpr int kMaxFromOneStrategy = 16;
-constexpr double kWorthTiming = 2.0;
+constexpr size_t kGuardedCandidates = 3;
+/// How much later a candidate is timed for each better one of its kind, since the cost model tends
+/// to misjudge a whole kind alike.
+constexpr double kSameKindPenalty = 0.02;
 
 BufferRef argumentOf(const Fusion& fusion, int output) {
   const TensorId input = fusion.outputs()[output].overwrites;
@@ -131,26 +136,33 @@ class Planner {
   std::map<TensorId, BufferRef> buffers_;
 };
 
-/// A Plan for each form of the Fusion and each eagerness to merge, the cheapest at the first
-/// eagerness in front.
+/// A Plan for each form of the Fusion and each eagerness to merge that is worth timing. The
+/// cheapest at the first eagerness is in front.
 std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& device, Sizes sizes,
                            const std::vector<double>& eagerness) {
   std::vector<Fusion> forms;
   for (const auto form : {LongReductions::Whole, LongReductions::InChunks})
     addUnique(forms, prepareForScheduling(concrete, form));
-  std::vector<Plan> plans;
-  double least = std::numeric_limits<double>::infinity();
+  std::vector<std::pair<double, Plan>> plans;
   for (const Fusion& form : forms) {
     Planner planner(form, device, sizes);
     std::vector<std::vector<std::vector<int>>> segmentations;
     for (const double each : eagerness) addUnique(segmentations, planner.segmentation(each));
-    const double cost = planner.cost(segmentations[0]);
-    const std::vector<Plan> more =
-        mapped(segmentations, [&](const auto& kernels) { return planner.plan(kernels); });
-    plans.insert(cost < least ? plans.begin() : plans.end(), more.begin(), more.end());
-    least = std::min(least, cost);
+    const bool leads = plans.empty() || planner.cost(segmentations[0]) < plans[0].first;
+    const auto more = mapped(segmentations, [&](const auto& kernels) {
+      return std::pair(planner.cost(kernels), planner.plan(kernels));
+    });
+    plans.insert(leads ? plans.begin() : plans.end(), more.begin(), more.end());
   }
-  return plans;
+  std::erase_if(plans, [limit = kPlanWorthTiming * plans[0].first](const auto& plan) {
+    return plan.first > limit;
+  });
+  return mapped(plans, [](const auto& plan) { return plan.second; });
+}
+
+auto kindOf(const Tiling& tiling) {
+  return std::tuple(tiling.strategy, tiling.packed, tiling.steps() > 1, tiling.bands[0].vector,
+                    tiling.bands[0].peeled);
 }
 
 }  // namespace
@@ -173,16 +185,23 @@ std::vector<Plan> candidatePlans(const Fusion& concrete, const DeviceDescription
 
 std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDescription& device) {
   const auto fusion = std::make_shared<const Fusion>(segment);
+  std::vector<Tiling> seen;
+  std::map<decltype(kindOf({})), int> better;
+  std::multimap<double, const RankedTiling*> queue;
   const std::vector<RankedTiling> ranked = rankTilings(segment, device, Sizes::Exact).tilings;
-  std::vector<Tiling> taken;
-  std::map<std::string_view, int> fromStrategy;
+  for (const RankedTiling& entry : ranked) {
+    if (entry.microseconds > kKernelWorthTiming * ranked[0].microseconds) break;
+    if (addUnique(seen, entry.tiling) < count(queue)) continue;
+    queue.emplace(entry.microseconds * (1 + kSameKindPenalty * better[kindOf(entry.tiling)]++),
+                  &entry);
+  }
   std::vector<Schedule> schedules;
-  for (const auto& [work, tiling, microseconds] : ranked) {
-    if (schedules.size() == kMaxCandidates || microseconds > kWorthTiming * ranked[0].microseconds)
-      break;
-    if (contains(taken, tiling) || fromStrategy[tiling.strategy]++ >= kMaxFromOneStrategy) continue;
-    taken.push_back(tiling);
-    schedules.push_back(applyTiling(fusion, *work, tiling).specialize());
+  for (const auto& [priority, entry] : queue) {
+    if (schedules.size() >= kMaxCandidates) break;
+    Schedule schedule = applyTiling(fusion, *entry->work, entry->tiling);
+    // Guards change how the compiler orders loads and stores, now and then for the better.
+    if (schedules.size() < kGuardedCandidates * 2) schedules.push_back(schedule);
+    schedules.push_back(std::move(schedule.specialize()));
   }
   return schedules;
 }

@@ -58,12 +58,20 @@ class Tallier {
     for (const double time : gridExchanges_) tally_.gridExchangeTime += time;
     tally_.memoryWaits = real(tiling_.steps()) * std::max(1, std::popcount(waitingPasses_));
 
-    const double held = tiling_.packed ? loadedWords_ + k_.perPackedPass
-                                       : k_.perHeldFloat * std::min(heldFloats_, 2 * largestHeld_);
+    if (tiling_.packed) {
+      // Its limit of registers makes the compiler do with few temporaries.
+      tally_.greedyRegisters = tally_.registers =
+          k_.packedRegisters + loadedWords_ + otherRegisters_;
+      return tally_;
+    }
+    const double loaded = k_.perLoadedWord * loadedWords_;
+    const double held = k_.perHeldFloat * std::min(heldFloats_, 2 * largestHeld_);
     const bool guarded = anyOf(tiling_.bands, [&](const Band& band) { return isGuarded(band); });
-    otherRegisters_ += temporaries_ * (k_.perTemporary + (guarded ? k_.perGuardedTemporary : 0));
-    tally_.registers = k_.baseRegisters + std::max(loadedWords_, held) + otherRegisters_;
-    tally_.greedyRegisters = tally_.registers + k_.registerGreed * std::min(loadedWords_, held);
+    const double temporaries =
+        temporaries_ * (k_.perTemporary + (guarded ? k_.perGuardedTemporary : 0));
+    const double needed = k_.baseRegisters + std::max(loaded, held) + otherRegisters_ + temporaries;
+    tally_.registers = needed * k_.spillMargin;
+    tally_.greedyRegisters = needed + k_.registerGreed * std::min(loaded, held);
     return tally_;
   }
 
@@ -224,8 +232,7 @@ class Tallier {
       otherRegisters_ += k_.perLastingValue * floats;
     } else if ((access.passes & 1) != 0 || tiling_.loadsEarly) {
       // The compiler interleaves the loads of a nested loop with their uses.
-      loadedWords_ +=
-          k_.perLoadedWord * ((access.dims & nested_) != 0 ? std::min(words, 32.0) : words);
+      loadedWords_ += (access.dims & nested_) != 0 ? std::min(words, 32.0) : words;
     } else {
       otherRegisters_ += k_.perLateWord * words;
     }

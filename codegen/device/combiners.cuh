@@ -122,6 +122,19 @@ struct Moments {
     third += other.third;
   }
 };
+// Three plain sums are far cheaper than a join at every step.
+template <class T, int Lanes = T::kLanes, class Real, int N>
+__device__ __forceinline__ void warpReduce(Moments<Real> (&states)[N]) {
+#pragma unroll
+  for (int i = 0; i < N && Lanes > 1; ++i) {
+    auto& [mean, squares, count] = states[i];
+    const Real all = acrossLanes<T, Lanes>(Sum<Real>{count});
+    const Real pooled = acrossLanes<T, Lanes>(Sum<Real>{mean * shareOf(count, all > 0 ? all : 1)});
+    squares = acrossLanes<T, Lanes>(Sum<Real>{fma(count * (mean - pooled), mean - pooled, squares)});
+    mean = pooled;
+    count = all;
+  }
+}
 
 // decay: exp(x) for x <= 0, to within the rounding of the sum that it scales.
 __device__ __forceinline__ double decay(double x) { return exp(x); }
@@ -147,3 +160,14 @@ struct SumExp {
     first = maximum(first, other.first);
   }
 };
+// The maximum first, so that each lane scales its sum only once.
+template <class T, int Lanes = T::kLanes, class Real, int N>
+__device__ __forceinline__ void warpReduce(SumExp<Real> (&states)[N]) {
+#pragma unroll
+  for (int i = 0; i < N && Lanes > 1; ++i) {
+    auto& [max, sum] = states[i];
+    const Real highest = acrossLanes<T, Lanes>(Max<Real>{max});
+    sum = acrossLanes<T, Lanes>(Sum<Real>{max == highest ? sum : sum * decay(max - highest)});
+    max = highest;
+  }
+}

@@ -6,6 +6,10 @@ template <int Stride, int Size, int Lanes, int Threads>
 struct Team {
   static constexpr int kStride = Stride, kSize = Size, kLanes = Lanes, kThreads = Threads;
   static constexpr int kWarps = Size / Lanes, kTeams = Threads / Size;
+  // How many lanes should share the joining of `copies` states of this size.
+  static constexpr __device__ int lanesFor(int copies, int bytes) {
+    return copies <= (bytes <= 4 ? 4 : 2) ? 1 : (copies | Lanes) & -(copies | Lanes);
+  }
   static __device__ __forceinline__ int member() { return threadIdx.x / Stride % Size; }
   static __device__ __forceinline__ int number() {
     return kTeams == 1 ? 0 : threadIdx.x % Stride + threadIdx.x / (Stride * Size) * Stride;
@@ -68,6 +72,28 @@ __device__ __forceinline__ void warpReduce(State (&states)[N]) {
   }
 }
 
+// acrossLanes: the value of warpReduce for one state.
+template <class T, int Lanes, class State>
+__device__ __forceinline__ auto acrossLanes(State state) {
+  State states[1] = {state};
+  warpReduce<T, Lanes>(states);
+  return states[0].first;
+}
+
+// joinFew: every warp joins all the copies of its teams' states, with its lanes sharing them.
+template <class T, int Copies, int Lanes, class State, int N>
+__device__ __forceinline__ void joinFew(State (&states)[N], const State* shared) {
+  constexpr int kItems = N * T::kTeams;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const State* const first = shared + T::member() % Lanes * kItems + i * T::kTeams + T::number();
+    states[i] = *first;
+#pragma unroll
+    for (int copy = Lanes; copy < Copies; copy += Lanes) states[i].join(first[copy * kItems]);
+  }
+  warpReduce<T, Lanes>(states);
+}
+
 // joinCopies: joins `copies` arrays of Items states, which follow each other, into `totals`. A few
 // lanes share the copies of one item, and the warps of `blocks` blocks share the items.
 template <int Threads, int Items, int MostLanes, bool Global, class State>
@@ -106,8 +132,7 @@ __device__ __forceinline__ void loadTotals(State (&states)[N], State* totals) {
 template <class T, class State, int N>
 __device__ __forceinline__ void blockReduce(State (&states)[N], State* shared) {
   constexpr int kItems = N * T::kTeams;
-  constexpr int kReaders = T::kWarps <= 4 ? 1 : T::kWarps % T::kLanes == 0 ? T::kLanes : T::kWarps & -T::kWarps;
-  constexpr int kSharing = kReaders < T::kLanes ? kReaders : T::kLanes;
+  constexpr int kSharing = T::lanesFor(T::kWarps, sizeof(State));
   const int member = T::member();
   State* const mine = shared + T::number();
   if (member % T::kLanes == 0) {
@@ -116,15 +141,7 @@ __device__ __forceinline__ void blockReduce(State (&states)[N], State* shared) {
   }
   __syncthreads();
   if constexpr (N * T::kWarps / kSharing <= 8) {
-    // Few states: every warp joins them all, and needs no second barrier.
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-      const State* const first = mine + member % kSharing * kItems + i * T::kTeams;
-      states[i] = *first;
-#pragma unroll
-      for (int warp = kSharing; warp < T::kWarps; warp += kSharing) states[i].join(first[warp * kItems]);
-    }
-    warpReduce<T, kSharing>(states);
+    joinFew<T, T::kWarps, kSharing>(states, shared);
   } else {
     constexpr int kSpare = T::kThreads / kItems;
     joinCopies<T::kThreads, kItems, (kSpare < T::kWarps / 2 ? kSpare : T::kWarps / 2), false>(shared, T::kWarps, shared);
@@ -145,12 +162,7 @@ __device__ __forceinline__ void clusterReduce(State (&states)[N], int rank, Stat
     for (int i = 0; i < N; ++i) theirs[i * T::kTeams] = states[i];
   }
   syncCluster();
-#pragma unroll
-  for (int i = 0; i < N; ++i) {
-    states[i] = mine[i * T::kTeams];
-#pragma unroll
-    for (int block = 1; block < Blocks; ++block) states[i].join(mine[block * kItems + i * T::kTeams]);
-  }
+  joinFew<T, Blocks, T::lanesFor(Blocks, sizeof(State))>(states, shared);
 }
 
 // publishPartials: the first step of a grid reduction, before its barrier.
@@ -175,7 +187,7 @@ __device__ __forceinline__ void gatherPartials(State (&states)[N], State* partia
 // in place of the first one's partials, to be loaded after another barrier.
 template <class T, class State, int N>
 __device__ __forceinline__ void joinPartials(State (&)[N], State* partials, int block, int blocks) {
-  joinCopies<T::kThreads, N * T::kTeams, 8, true>(partials, blocks, partials, block, blocks);
+  joinCopies<T::kThreads, N * T::kTeams, 16, true>(partials, blocks, partials, block, blocks);
 }
 
 // scanLanes: returns the join of the lower lanes' states, and makes `state` that of all lanes.
