@@ -11,7 +11,7 @@ enum class CpuEngine : uint8_t {
   Emulator,
   /// For tests of the translation: the reference evaluator stands in for the kernels.
   Reference,
-  /// Likewise, with the stride and dtype rules that eager has on CUDA.
+  /// Likewise, with eager's rules on CUDA, where 0-dim arguments play tensors on the host.
   ReferenceAsCuda,
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "frontend/call/settings.h"
 #include "frontend/graph/phases.h"
 #include "frontend/group/form_groups.h"
 #include "frontend/group/group.h"
@@ -29,6 +30,27 @@ std::optional<Stack> argumentsOf(const Instruction& group, const Stack& examples
       mapped(group.inputs, [&](const Operand& input) { return examples[input.source]; });
   if (anyOf(arguments, std::mem_fn(&c10::IValue::isNone))) return std::nullopt;
   return arguments;
+}
+
+/// With dynamic shapes, Dynamo computes numbers such as `size ** 0.5` as 0-dim CPU tensors. PyTorch
+/// runs those operators ahead of the groups, whose kernels take the results as arguments.
+void leaveScalarsOnHost(Routine& routine, const Stack& examples) {
+  std::vector<bool> onHost(routine.registers);
+  const auto isCpuScalar = [&](Register value) {
+    const c10::IValue& example = examples[value];
+    return example.isTensor() && example.toTensor().is_cpu() && example.toTensor().dim() == 0;
+  };
+  const auto bringsDevice = [&](const Operand& input) {
+    if (input.isLiteral()) return input.literal.isDevice();
+    return !examples[input.source].isScalar() && !onHost[input.source];
+  };
+  for (Instruction& instruction : routine.instructions) {
+    if (instruction.role < Role::View || !allOf(instruction.outputs, isCpuScalar)) continue;
+    // Where the CPU stands in for the GPU, only its origin tells a host tensor from the others.
+    if (cpuEngine != CpuEngine::PyTorch && anyOf(instruction.inputs, bringsDevice)) continue;
+    makeOpaque(instruction, "it computes a number on the host");
+    for (const Register output : instruction.outputs) onHost[output] = true;
+  }
 }
 
 /// Groups the routine around the products that cuBLAS gets with the examples' sizes. Groups would
@@ -56,9 +78,9 @@ Routine groupAroundProducts(Routine routine, const Stack& examples) {
 
 }  // namespace
 
-FxGraph::FxGraph(LoweredFx lowered)
-    : routine_(groupAroundProducts(std::move(lowered.routine), lowered.examples)),
-      examples_(std::move(lowered.examples)) {
+FxGraph::FxGraph(LoweredFx lowered) : examples_(std::move(lowered.examples)) {
+  leaveScalarsOnHost(lowered.routine, examples_);
+  routine_ = groupAroundProducts(std::move(lowered.routine), examples_);
   for (Instruction& instruction : routine_.instructions) {
     if (!instruction.group) continue;
     instruction.call = [group = instruction.group](Stack& stack) {

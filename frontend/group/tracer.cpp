@@ -230,13 +230,13 @@ class Tracer {
     if (meaning.translated) return *meaning.translated;
     const at::Tensor& real = meaning.argument->toTensor();
     requirePlain(real);
-    if (real.device() == trace_.device) {
+    if (rules_.is_cuda() && real.is_cpu() && real.dim() == 0 && !needsGradient(real)) {
+      trace_.scalars.push_back({.leaf = meaning.leaf});
+      standIns_.bind(meaning, translator_.hostScalar(layoutOf(real).dtype));
+    } else if (real.device() == trace_.device) {
       trace_.inputs.push_back(meaning.leaf);
       needsGradient_.push_back(needsGradient(real));
       standIns_.bind(meaning, translator_.input(layoutOf(real)));
-    } else if (real.is_cpu() && real.dim() == 0 && !needsGradient(real)) {
-      trace_.scalars.push_back({.leaf = meaning.leaf});
-      standIns_.bind(meaning, translator_.hostScalar(layoutOf(real).dtype));
     } else {
       throw Declined("its tensors are on different devices");
     }

@@ -106,8 +106,12 @@ class Encoder:
         example = node.meta.get("val")
         if target is operator.getitem:
             self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
+        elif target is torch.ops.prims.convert_element_type.default:
+            # Dynamo adds these after the decompositions, and only Python implements them.
+            source, dtype = node.args
+            self._add_operator(node, torch.ops.aten._to_copy.default, [source], {"dtype": dtype})
         elif isinstance(target, torch._ops.OpOverload):
-            self._add_operator(node, target._schema, example)
+            self._add_operator(node, target, node.args, node.kwargs)
         elif target in _NUMBER_OPERATORS:
             name, overload = _NUMBER_OPERATORS[target]
             if target is operator.pow and isinstance(example, (int, torch.SymInt)):
@@ -116,10 +120,9 @@ class Encoder:
         else:
             raise UnsupportedGraph(f"it calls {target}")
 
-    def _add_operator(self, node: fx.Node, schema: Any, example: Any) -> None:
-        given = dict(
-            zip((a.name for a in schema.arguments), node.args, strict=False), **node.kwargs
-        )
+    def _add_operator(self, node: fx.Node, target: Any, args: Any, kwargs: Any) -> None:
+        schema, example = target._schema, node.meta.get("val")
+        given = dict(zip((a.name for a in schema.arguments), args, strict=False), **kwargs)
         operands = [
             self._operand(given[a.name]) if a.name in given else ("default",)
             for a in schema.arguments

@@ -9,6 +9,7 @@ from torch import nn
 
 import braze
 from checks import agree, compile_afresh, counting, fusing, rand
+from judging import reference_engine
 
 
 def attend(x, w):
@@ -29,6 +30,41 @@ def test_agrees_with_eager(grad, dynamic, device):
                 attend,
                 lambda n=rows: (rand(device, n, 8, grad=grad), rand(device, 8, grad=grad)),
             )
+
+
+def scaled(x, factor):
+    """With dynamic shapes, Dynamo computes both numbers as 0-dim tensors on the host."""
+    return torch.softmax(x / x.shape[-1] ** 0.5, -1) * factor
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_numbers_computed_on_the_host_are_arguments_of_one_kernel(dtype, device):
+    compiled = compile_afresh(scaled, dynamic=True, fullgraph=True)
+    x = rand(device, 4, 8, dtype=dtype)
+    with counting() as counts, fusing(launches=3):
+        for factor in (0.3, 0.7, 1.1):
+            agree(compiled, scaled, lambda factor=factor: (x, factor))
+    assert counts["programs"] == 1
+
+
+@pytest.mark.parametrize("grad", [False, True])
+def test_numbers_computed_on_the_host_cause_no_fallback_under_cudas_rules(grad):
+    compiled = compile_afresh(attend, dynamic=True, fullgraph=True)
+    before = torch.ops.braze.reference_runs()
+    with reference_engine(as_cuda=True), counting() as counts:
+        for rows, width in ((4, 8), (6, 12)):
+            args = rand("cpu", rows, width, grad=grad), rand("cpu", width, grad=grad)
+            agree(compiled, attend, lambda args=args: args)
+    assert counts["fallbacks"] == 0 and torch.ops.braze.reference_runs() > before
+
+
+def test_arithmetic_on_host_tensors_is_no_fallback():
+    def root(x):
+        return x.sqrt() + 1
+
+    braze.enable(emulate=False)
+    with fusing(launches=0):
+        agree(compile_afresh(root), root, lambda: (torch.tensor(4.0),))
 
 
 def test_only_matmuls_are_left(device):
