@@ -7,62 +7,62 @@ namespace braze {
 struct CostCoefficients {
   // Registers of one thread, for each word or value of its kind.
   double baseRegisters = 14.1;
-  double perLoadedWord = 0.7;
-  double perLateWord = 0.509;
-  double perHeldFloat = 0.867;
-  double perLastingValue = 0.846;
-  double perAddress = 0.0354;
-  double perGuardedAddress = 0.105;
-  double packedRegisters = 20;
-  double perTemporary = 0.998;
+  double perLoadedWord = 0.641;
+  double perLateWord = 0.682;
+  double perHeldFloat = 0.805;
+  double perLastingValue = 0.728;
+  double perAddress = 0.0376;
+  double perGuardedAddress = 0.101;
+  double packedRegisters = 18;
+  double perTemporary = 1.34;
   double perGuardedTemporary = 1.05;
-  double perPeeledRequest = 0.76;
+  double perPeeledRequest = 0.789;
   /// How much of the way to the loaded and held values together the compiler goes, given room.
-  double registerGreed = 0.0498;
-  double spillMargin = 1.2;  ///< for what this estimate misses
+  double registerGreed = 0.0399;
+  double spillMargin = 1.22;  ///< for what this estimate misses
 
   // Instructions.
-  double perThread = 5.53;
-  double perRequest = 1.01;
-  double perGuard = 1.47;
-  double perPeeledElement = 4.21;
-  double perDivision = 4.7;
-  double perJoinStep = 1.14;
-  double perSpill = 3.06;
-  double issuesPerCycle = 9.02;
-  double cyclesPerDependentInstruction = 2.58;
-  double cyclesPerLine = 0.838;
-  double cyclesPerNarrowRequest = 2.2;
+  double perThread = 4.15;
+  double perRequest = 0.582;
+  double perGuard = 1.1;
+  double perPeeledElement = 4.42;
+  double perDivision = 4.99;
+  double perJoinStep = 1.78;
+  double perSpill = 2.15;
+  double issuesPerCycle = 8.67;
+  double cyclesPerDependentInstruction = 2.68;
+  double cyclesPerLine = 0.844;
+  double cyclesPerNarrowRequest = 2.29;
 
   // Microseconds.
-  double launch = 0.28;
-  double cooperativeLaunch = 1.08;
-  double blockStart = 0.0409;
-  double blockDispatch = 0.00065;
-  double memoryLatency = 0.386;
-  double shuffle = 0.00373;
-  double blockExchange = 0.0211;
-  double clusterExchange = 0.77;
-  double gridExchange = 1.2;
-  double secondGridExchange = 1.19;
-  double perUnrolledInstruction = 0.000848;
+  double launch = 0.291;
+  double cooperativeLaunch = 1.04;
+  double blockStart = 0.0397;
+  double blockDispatch = 0.000637;
+  double memoryLatency = 0.369;
+  double shuffle = 0.00321;
+  double blockExchange = 0.0125;
+  double clusterExchange = 0.76;
+  double gridExchange = 1.18;
+  double secondGridExchange = 0.512;
+  double perUnrolledInstruction = 0.000903;
 
   // Memory.
   double usableBandwidth = 0.95;
-  double runOverheadBytes = 12.4;
-  double l2Speedup = 2.73;
-  double l2HitCost = 0.266;
-  double l2Pressure = 1.23;
+  double runOverheadBytes = 11;
+  double l2Speedup = 2.7;
+  double l2HitCost = 0.345;
+  double l2Pressure = 1.11;
   double bytesPerCycle = 36.8;  ///< between L2 and one multiprocessor
-  double spillBytes = 4.96;
+  double spillBytes = 5.13;
 
   // How well a kernel overlaps its parts.
   double softness = 2.5;  ///< the power of the mean that stands for the slowest limit
-  double tailShare = 0.0306;
-  double exposedShare = 2;
-  double barrierStall = 0.00752;
-  double clusterLoss = 0.193;  ///< the share of the multiprocessors that large clusters cannot fill
-  double clusterStall = 0.0448;
+  double tailShare = 0.0204;
+  double exposedShare = 2.04;
+  double barrierStall = 0.00483;
+  double clusterLoss = 0.2;  ///< the share of the multiprocessors that large clusters cannot fill
+  double clusterStall = 0.0401;
 };
 
 }  // namespace braze

@@ -14,6 +14,7 @@ constexpr double kMaxRegisters = 255;
 constexpr double kMaxTile = 1024;
 /// Longer code takes long to compile, and overflows the instruction cache.
 constexpr double kMaxUnrolledInstructions = 6000;
+constexpr double kWorstSpills = 2;
 constexpr double kReservedSharedBytes = 1024;
 
 /// Limits that are close to each other both slow a kernel.
@@ -94,7 +95,8 @@ Estimate estimate(const Work& work, const Tiling& tiling, Sizes sizes,
   const double fixed = k.launch + (tiling.isCooperative() ? k.cooperativeLaunch : 0) +
                        counts.gridExchangeTime +
                        k.perUnrolledInstruction * counts.unrolledInstructions;
-  const double bloat = std::max(1.0, counts.unrolledInstructions / kMaxUnrolledInstructions);
+  const double bloat = std::max(1.0, counts.unrolledInstructions / kMaxUnrolledInstructions) *
+                       std::clamp(counts.registers / available, 1.0, kWorstSpills);
   return {bloat * (fixed + steady + exposed + tail + stalls), counts.registers};
 }
 

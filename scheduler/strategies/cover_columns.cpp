@@ -37,11 +37,11 @@ class ColumnCover {
       cover(names.cluster, names.cluster, ceilDiv(loads, cluster), cluster, 1, 0);
     }
     if (!device.cooperativeLaunch) return;
-    for (const int64_t threads : {512, 1024, 2048}) {
+    for (const int64_t threads : {256, 512, 1024, 2048}) {
       const int64_t resident =
           std::min<int64_t>(threads, device.threadsPerMultiprocessor) / tiling_.threads();
       const int64_t blocks = std::min(resident * device.multiprocessors / rowBlocks, loads);
-      if (blocks > 1 && resident <= 4)
+      if (blocks > 1 && resident <= kMaxGridBlocksPerMultiprocessor)
         cover(names.grid, names.grid, ceilDiv(loads, blocks), 1, blocks, resident);
     }
   }
@@ -69,7 +69,7 @@ class ColumnCover {
     tiling.loadsEarly = problem_.work.passes() > 1 && loads <= 2 &&
                         tiling.blocks() <= problem_.device.multiprocessors;
     proposals_.tilings.push_back(tiling);
-    tiling.packed = mayKeepPacked(problem_.work, loads * vectors);
+    tiling.packed = !columns.peeled && mayKeepPacked(problem_.work, loads * vectors);
     if (tiling.packed) proposals_.tilings.push_back(tiling);
   }
 

@@ -4,6 +4,9 @@
 
 namespace braze {
 
+/// More blocks only make the barrier of a grid slower, and its partial results more.
+inline constexpr int kMaxGridBlocksPerMultiprocessor = 2;
+
 /// What a strategy calls its kernels, by where the columns of a row are.
 struct ColumnNames {
   std::string_view looped;

@@ -16,7 +16,8 @@ void proposeGrids(const Problem& problem, const Band& columns, Band rows, Propos
   rows.blocks = 1;
   proposals.tilings.push_back({"rows_and_columns", {columns, rows}});
   if (!device.cooperativeLaunch || useful == 1) return;
-  for (int resident = 1; resident <= 4 && resident * threads <= device.threadsPerMultiprocessor;
+  for (int resident = 1; resident <= kMaxGridBlocksPerMultiprocessor &&
+                         resident * threads <= device.threadsPerMultiprocessor;
        ++resident) {
     rows.blocks = std::min(useful, int64_t{resident} * device.multiprocessors);
     proposals.tilings.push_back({"rows_and_columns", {columns, rows}, resident});
