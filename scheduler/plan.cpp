@@ -30,7 +30,7 @@ constexpr size_t kMaxCandidates = 28;
 constexpr size_t kGuardedCandidates = 3;
 /// How much later a candidate is timed for each better one of its kind, since the cost model tends
 /// to misjudge a whole kind alike.
-constexpr double kSameKindPenalty = 0.02;
+constexpr double kSameKindPenalty = 0.05;
 
 BufferRef argumentOf(const Fusion& fusion, int output) {
   const TensorId input = fusion.outputs()[output].overwrites;
