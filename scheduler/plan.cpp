@@ -26,8 +26,9 @@ constexpr double kPenaltyPerLaunch = 0.5;
 /// A kernel or a Plan that the cost model finds this much slower than the best is not timed.
 constexpr double kKernelWorthTiming = 1.6;
 constexpr double kPlanWorthTiming = 1.25;
-constexpr size_t kMaxCandidates = 28;
-constexpr size_t kGuardedCandidates = 3;
+constexpr size_t kMaxCandidates = 32;
+constexpr size_t kGuardedCandidates = 2;
+constexpr double kTinyKernel = 2;  // microseconds
 /// How much later a candidate is timed for each better one of its kind, since the cost model tends
 /// to misjudge a whole kind alike.
 constexpr double kSameKindPenalty = 0.05;
@@ -161,8 +162,8 @@ std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& devi
 }
 
 auto kindOf(const Tiling& tiling) {
-  return std::tuple(tiling.strategy, tiling.packed, tiling.steps() > 1, tiling.bands[0].vector,
-                    tiling.bands[0].peeled);
+  return std::tuple(tiling.strategy, tiling.packed, tiling.residentBlocks > 1, tiling.steps() > 1,
+                    tiling.bands[0].vector, tiling.bands[0].peeled);
 }
 
 }  // namespace
@@ -187,21 +188,26 @@ std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDesc
   const auto fusion = std::make_shared<const Fusion>(segment);
   std::vector<Tiling> seen;
   std::map<decltype(kindOf({})), int> better;
-  std::multimap<double, const RankedTiling*> queue;
+  std::multimap<double, std::pair<const RankedTiling*, Sizes>> queue;
   const std::vector<RankedTiling> ranked = rankTilings(segment, device, Sizes::Exact).tilings;
   for (const RankedTiling& entry : ranked) {
     if (entry.microseconds > kKernelWorthTiming * ranked[0].microseconds) break;
-    if (addUnique(seen, entry.tiling) < count(queue)) continue;
-    queue.emplace(entry.microseconds * (1 + kSameKindPenalty * better[kindOf(entry.tiling)]++),
-                  &entry);
+    if (contains(seen, entry.tiling)) continue;
+    seen.push_back(entry.tiling);
+    const double priority =
+        entry.microseconds * (1 + kSameKindPenalty * better[kindOf(entry.tiling)]++);
+    queue.insert({priority, {&entry, Sizes::Exact}});
+    // Guards change how the compiler orders loads and stores, now and then for the better.
+    if (seen.size() <= kGuardedCandidates)
+      queue.insert({entry.microseconds * (1 + kSameKindPenalty), {&entry, Sizes::Class}});
   }
   std::vector<Schedule> schedules;
-  for (const auto& [priority, entry] : queue) {
-    if (schedules.size() >= kMaxCandidates) break;
-    Schedule schedule = applyTiling(fusion, *entry->work, entry->tiling);
-    // Guards change how the compiler orders loads and stores, now and then for the better.
-    if (schedules.size() < kGuardedCandidates * 2) schedules.push_back(schedule);
-    schedules.push_back(std::move(schedule.specialize()));
+  const size_t most =
+      !ranked.empty() && ranked[0].microseconds < kTinyKernel ? kMaxCandidates / 3 : kMaxCandidates;
+  for (auto next = queue.begin(); next != queue.end() && schedules.size() < most; ++next) {
+    const auto [entry, sizes] = next->second;
+    schedules.push_back(applyTiling(fusion, *entry->work, entry->tiling));
+    if (sizes == Sizes::Exact) schedules.back().specialize();
   }
   return schedules;
 }

@@ -8,7 +8,7 @@
 namespace braze {
 namespace {
 
-constexpr size_t kMostRoughTrials = 48;
+constexpr size_t kMostRoughTrials = 80;
 constexpr size_t kMostFinalists = 4;
 /// A rough time is not wrong by more than this.
 constexpr double kRoughMargin = 1.06;
