@@ -29,7 +29,9 @@ struct Sum {
   static __device__ __forceinline__ Sum identity() { return {T(0)}; }
   __device__ __forceinline__ void join(Sum other) { first += other.first; }
   template <class Term>
-  __device__ __forceinline__ void join(Term product) { first = fma(product.a, product.b, first); }
+  __device__ __forceinline__ void join(Term product) {
+    first = fma(product.a, product.b, first);
+  }
 };
 
 // Factors: a term of a Sum, which is multiplied as it is added.
@@ -98,7 +100,9 @@ template <class T>
 using ArgMin = ArgExtreme<T, false>;
 
 // shareOf: part / whole of two counts, and 0 for no elements.
-__device__ __forceinline__ double shareOf(double part, double whole) { return whole == 0 ? 0 : part / whole; }
+__device__ __forceinline__ double shareOf(double part, double whole) {
+  return whole == 0 ? 0 : part / whole;
+}
 __device__ __forceinline__ float shareOf(float part, float whole) {
 #ifdef __CUDA_ARCH__
   float inverse;
@@ -130,7 +134,8 @@ __device__ __forceinline__ void warpReduce(Moments<Real> (&states)[N]) {
     auto& [mean, squares, count] = states[i];
     const Real all = acrossLanes<T, Lanes>(Sum<Real>{count});
     const Real pooled = acrossLanes<T, Lanes>(Sum<Real>{mean * shareOf(count, all > 0 ? all : 1)});
-    squares = acrossLanes<T, Lanes>(Sum<Real>{fma(count * (mean - pooled), mean - pooled, squares)});
+    squares =
+        acrossLanes<T, Lanes>(Sum<Real>{fma(count * (mean - pooled), mean - pooled, squares)});
     mean = pooled;
     count = all;
   }
@@ -155,7 +160,8 @@ struct SumExp {
   static __device__ __forceinline__ SumExp identity() { return {lowestValue<T>(), 0}; }
   __device__ __forceinline__ void join(SumExp other) {
     const bool rises = other.first > first;
-    const T scale = first == other.first ? T(1) : decay(rises ? first - other.first : other.first - first);
+    const T scale =
+        first == other.first ? T(1) : decay(rises ? first - other.first : other.first - first);
     second = (rises ? second : other.second) * scale + (rises ? other.second : second);
     first = maximum(first, other.first);
   }

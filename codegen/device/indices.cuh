@@ -3,7 +3,9 @@
 // Divisor: divides a number below 2^31 by multiplying, with constants from the host.
 struct Divisor {
   uint32_t factor, shift;
-  __device__ __forceinline__ int quotient(uint32_t n) const { return uint64_t(n) * factor >> shift; }
+  __device__ __forceinline__ int quotient(uint32_t n) const {
+    return uint64_t(n) * factor >> shift;
+  }
 };
 
 // floorIndex: division that rounds down, by a positive number.

@@ -23,7 +23,8 @@ struct RandomWords {
 // philox: the words for elements 4 * group to 4 * group + 3.
 __device__ __forceinline__ RandomWords philox(RandomKey key, int stream, uint64_t group) {
   const uint64_t counter = key.counter + stream;
-  RandomWords w = {uint32_t(counter), uint32_t(counter >> 32), uint32_t(group), uint32_t(group >> 32)};
+  RandomWords w = {uint32_t(counter), uint32_t(counter >> 32), uint32_t(group),
+                   uint32_t(group >> 32)};
   uint32_t low = key.seed, high = key.seed >> 32;
 #pragma unroll
   for (int pass = 0; pass < 10; ++pass, low += 0x9e3779b9u, high += 0xbb67ae85u) {

@@ -97,8 +97,15 @@ __device__ __forceinline__ void joinFew(State (&states)[N], const State* shared)
 // joinCopies: joins `copies` arrays of Items states, which follow each other, into `totals`. A few
 // lanes share the copies of one item, and the warps of `blocks` blocks share the items.
 template <int Threads, int Items, int MostLanes, bool Global, class State>
-__device__ __forceinline__ void joinCopies(State* from, int copies, State* totals, int block = 0, int blocks = 1) {
-  constexpr int kLanes = Threads % 32 != 0 ? 1 : MostLanes >= 32 ? 32 : MostLanes >= 16 ? 16 : MostLanes >= 8 ? 8 : MostLanes >= 4 ? 4 : MostLanes >= 2 ? 2 : 1;
+__device__ __forceinline__ void joinCopies(State* from, int copies, State* totals, int block = 0,
+                                           int blocks = 1) {
+  constexpr int kLanes = Threads % 32 != 0 ? 1
+                         : MostLanes >= 32 ? 32
+                         : MostLanes >= 16 ? 16
+                         : MostLanes >= 8  ? 8
+                         : MostLanes >= 4  ? 4
+                         : MostLanes >= 2  ? 2
+                                           : 1;
   constexpr int kWidth = Threads % 32 != 0 ? 1 : 32 / kLanes, kGroups = Threads / (kWidth * kLanes);
   typedef Team<kWidth, kLanes, kLanes, Threads> Sharers;
   const int group = threadIdx.x / (kWidth * kLanes) * blocks + block;
@@ -112,7 +119,8 @@ __device__ __forceinline__ void joinCopies(State* from, int copies, State* total
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         State* const state = from + (copy + i * kLanes) * Items + item;
-        batch[i] = copy + i * kLanes >= copies ? State::identity() : *(Global ? checkAccess(state, false) : state);
+        batch[i] = copy + i * kLanes >= copies ? State::identity()
+                                               : *(Global ? checkAccess(state, false) : state);
       }
       total[0].join(joinLanes(batch));
     }
@@ -144,7 +152,8 @@ __device__ __forceinline__ void blockReduce(State (&states)[N], State* shared) {
     joinFew<T, T::kWarps, kSharing>(states, shared);
   } else {
     constexpr int kSpare = T::kThreads / kItems;
-    joinCopies<T::kThreads, kItems, (kSpare < T::kWarps / 2 ? kSpare : T::kWarps / 2), false>(shared, T::kWarps, shared);
+    joinCopies<T::kThreads, kItems, (kSpare < T::kWarps / 2 ? kSpare : T::kWarps / 2), false>(
+        shared, T::kWarps, shared);
     __syncthreads();
     loadTotals<T>(states, shared);
   }
@@ -177,14 +186,15 @@ __device__ __forceinline__ void publishPartials(State (&states)[N], State* parti
 
 // gatherPartials: the second, in which each block joins the partials of all.
 template <class T, class State, int N>
-__device__ __forceinline__ void gatherPartials(State (&states)[N], State* partials, int blocks, State* shared) {
+__device__ __forceinline__ void gatherPartials(State (&states)[N], State* partials, int blocks,
+                                               State* shared) {
   joinCopies<T::kThreads, N * T::kTeams, T::kSize / N, true>(partials, blocks, shared);
   __syncthreads();
   loadTotals<T>(states, shared);
 }
 
-// joinPartials: the second step where there are many. The blocks share the work, and leave the totals
-// in place of the first one's partials, to be loaded after another barrier.
+// joinPartials: the second step where there are many. The blocks share the work, and leave the
+// totals in place of the first one's partials, to be loaded after another barrier.
 template <class T, class State, int N>
 __device__ __forceinline__ void joinPartials(State (&)[N], State* partials, int block, int blocks) {
   joinCopies<T::kThreads, N * T::kTeams, 16, true>(partials, blocks, partials, block, blocks);

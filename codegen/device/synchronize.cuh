@@ -18,7 +18,10 @@ __device__ __forceinline__ void syncGrid() {
     const uint64_t counter = (uint64_t(high) << 32 | low) + 4;
     // The steps of all blocks add up to 2^31, so the last arrival flips the top bit.
     const uint32_t step = blockIdx.x == 0 ? 0x80000001u - gridDim.x : 1;
-    asm volatile("atom.add.release.gpu.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(step) : "memory");
+    asm volatile("atom.add.release.gpu.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(counter), "r"(step)
+                 : "memory");
     do {
       asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(now) : "l"(counter) : "memory");
     } while (int(now ^ before) >= 0);

@@ -35,10 +35,12 @@ struct SmallFloat {
     const uint32_t bits = word >> lane * (kSignBit + 1), size = bits & kNan;
     const float finite = __uint_as_float(size << kDropped) * __uint_as_float((127 + kRebias) << 23);
     const uint32_t special = HasInfinity && size == kOverflow ? 0x7f800000u : 0x7fc00000u;
-    return __uint_as_float(bits >> kSignBit << 31 | (size >= kOverflow ? special : __float_as_uint(finite)));
+    return __uint_as_float(bits >> kSignBit << 31 |
+                           (size >= kOverflow ? special : __float_as_uint(finite)));
   }
   static __device__ uint32_t encode(float x) {
-    const uint32_t size = __float_as_uint(x) & 0x7fffffffu, sign = __float_as_uint(x) >> 31 << kSignBit;
+    const uint32_t size = __float_as_uint(x) & 0x7fffffffu,
+                   sign = __float_as_uint(x) >> 31 << kSignBit;
     if (size > 0x7f800000u) return sign | kNan;
     // Adding a power of two makes the float adder round a subnormal at the right digit.
     const uint32_t anchor = (kRebias + kDropped + 1) << 23;
@@ -88,7 +90,8 @@ struct Codec<float16> {
     asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
 #else
     asm("{.reg .f16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h};}"
-        : "=r"(word) : "f"(low), "f"(high));
+        : "=r"(word)
+        : "f"(low), "f"(high));
 #endif
     return word;
   }

@@ -37,7 +37,9 @@ constexpr bool isFloating(DataType dtype) { return dtype >= DataType::Float8E4M3
 constexpr bool isInteger(DataType dtype) { return dtype != DataType::Bool && !isFloating(dtype); }
 
 /// Floating types that are only stored: their arithmetic is done in float32.
-constexpr bool isNarrowFloat(DataType dtype) { return isFloating(dtype) && dtype < DataType::Float32; }
+constexpr bool isNarrowFloat(DataType dtype) {
+  return isFloating(dtype) && dtype < DataType::Float32;
+}
 
 /// The type in which a value of `dtype` is held and computed.
 constexpr DataType computeType(DataType dtype) {

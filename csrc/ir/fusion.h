@@ -86,7 +86,8 @@ class Fusion {
   [[nodiscard]] TensorLayout inputLayout(int input) const;
   [[nodiscard]] TensorLayout outputLayout(int output) const;
 
-  /// One more than the highest stream of its Random nodes. A call uses up 4 Philox offsets for each.
+  /// One more than the highest stream of its Random nodes. A call uses up 4 Philox offsets for
+  /// each.
   [[nodiscard]] int randomStreams() const { return randomStreams_; }
 
   bool operator==(const Fusion&) const = default;

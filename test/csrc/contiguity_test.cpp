@@ -11,8 +11,8 @@
 namespace braze::test {
 namespace {
 
-/// One letter for each axis: `c` is contiguous with the next axis in memory, `g` has a gap after each
-/// of its steps, `b` is broadcast and `r` is reduced.
+/// One letter for each axis: `c` is contiguous with the next axis in memory, `g` has a gap after
+/// each of its steps, `b` is broadcast and `r` is reduced.
 std::vector<std::string> mixes() {
   std::vector<std::string> all = {""};
   for (size_t i = 0; all[i].size() < 4; ++i) {
@@ -24,7 +24,8 @@ std::vector<std::string> mixes() {
 int64_t extentOf(int axis) { return std::vector<int64_t>{3, 2, 5, 4}[axis]; }
 
 /// For the axes that are not in `dropped`. Those that are in `stored` occupy memory.
-std::vector<int64_t> stridesOf(const std::string& mix, std::string_view stored, std::string_view dropped) {
+std::vector<int64_t> stridesOf(const std::string& mix, std::string_view stored,
+                               std::string_view dropped) {
   std::vector<int64_t> strides;
   int64_t span = 1;
   for (int axis = count(mix) - 1; axis >= 0; --axis) {
@@ -60,7 +61,9 @@ TEST(Contiguity, OwnBroadcastAndReducedAxesJoinNoRunAndBreakNone) {
   ASSERT_EQ(mixes().size(), 340);
   for (const std::string& mix : mixes()) {
     for (const bool expanded : {false, true}) {
-      EXPECT_EQ(contiguousRuns(axesOf(mix, expanded), toShape(stridesOf(mix, "cg", "r"))), runsOf(mix, "cg")) << mix;
+      EXPECT_EQ(contiguousRuns(axesOf(mix, expanded), toShape(stridesOf(mix, "cg", "r"))),
+                runsOf(mix, "cg"))
+          << mix;
     }
   }
 }
@@ -86,7 +89,10 @@ TEST(Contiguity, KernelsAreRightForEveryMix) {
   for (const std::string& mix : mixes()) {
     const std::vector<IterDomain> axes = axesOf(mix, /*expanded=*/cases.size() % 3 == 0);
     Fusion fusion;
-    const TensorView x = fusion.input({DataType::Float32, mapped(axes, [](const IterDomain& axis) { return axis.extent.value(); }), stridesOf(mix, "cgr", "")});
+    const TensorView x =
+        fusion.input({DataType::Float32,
+                      mapped(axes, [](const IterDomain& axis) { return axis.extent.value(); }),
+                      stridesOf(mix, "cgr", "")});
     const Axes reduced = filtered(positions(mix), [&](int axis) { return mix[axis] == 'r'; });
     fusion.output(sum(-x, reduced), toShape(stridesOf(mix, "cgb", "r")));
     cases.push_back({mix, fusion});

@@ -22,7 +22,8 @@ size_t kernelsOf(const Fusion& fusion) { return choosePlan(fusion, {}).segments.
 size_t sourcesOver(int64_t most, const std::function<Fusion(int64_t)>& fusionFor) {
   std::set<std::string> sources;
   for (int64_t size = 1; size <= most; size += 1 + size / 24) {
-    for (const Segment& segment : choosePlan(fusionFor(size), {}).segments) sources.insert(generateKernel(segment.schedule, {}).source);
+    for (const Segment& segment : choosePlan(fusionFor(size), {}).segments)
+      sources.insert(generateKernel(segment.schedule, {}).source);
   }
   return sources.size();
 }
@@ -69,10 +70,12 @@ TEST(Plans, LargeGraphsAreCutIntoKernelsThatAgreeWithTheReference) {
 
   Fusion wide;
   std::vector<TensorView> pieces(150);
-  for (size_t i = 0; i < pieces.size(); ++i) pieces[i] = -denseInput(wide, Float32, {3, 1 + static_cast<int64_t>(i % 4)});
+  for (size_t i = 0; i < pieces.size(); ++i)
+    pieces[i] = -denseInput(wide, Float32, {3, 1 + static_cast<int64_t>(i % 4)});
   wide.output(sum(cat(pieces, 1), {1}));
 
-  for (const auto& kernels : expectAgreement({{"chain", chain}, {"stencil", stencil}, {"wide", wide}})) {
+  for (const auto& kernels :
+       expectAgreement({{"chain", chain}, {"stencil", stencil}, {"wide", wide}})) {
     EXPECT_GT(kernels.size(), 1);
     EXPECT_LE(kernels.size(), 12);
   }
@@ -99,7 +102,8 @@ TEST(Plans, InputsCanBeSwapped) {
 }
 
 TEST(Scratch, IsReusedOnceItsLastReaderHasRun) {
-  EXPECT_EQ(layOutScratch({{0, 1, 1000}, {1, 2, 300}, {2, 3, 500}, {2, 3, 600}}), (std::vector<int64_t>{0, 1024, 0, 1536, 2136}));
+  EXPECT_EQ(layOutScratch({{0, 1, 1000}, {1, 2, 300}, {2, 3, 500}, {2, 3, 600}}),
+            (std::vector<int64_t>{0, 1024, 0, 1536, 2136}));
 }
 
 }  // namespace
