@@ -12,6 +12,7 @@
 #include "frontend/group/form_groups.h"
 #include "frontend/group/group.h"
 #include "frontend/group/products.h"
+#include "frontend/group/tracer.h"
 #include "runtime/system/parallel.h"
 
 namespace braze::frontend {
@@ -48,7 +49,7 @@ void leaveScalarsOnHost(Routine& routine, const Stack& examples) {
     if (instruction.role < Role::View || !allOf(instruction.outputs, isCpuScalar)) continue;
     // Where the CPU stands in for the GPU, only its origin tells a host tensor from the others.
     if (cpuEngine != CpuEngine::PyTorch && anyOf(instruction.inputs, bringsDevice)) continue;
-    makeOpaque(instruction, "it computes a number on the host");
+    makeOpaque(instruction, kOnHost);
     for (const Register output : instruction.outputs) onHost[output] = true;
   }
 }

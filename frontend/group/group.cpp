@@ -96,7 +96,7 @@ Group::Outcome Group::translate(const Stack& stack) {
       const bool splits = !refusal->instructions.empty() && depth_ < kMaxSplitDepth;
       return {nullptr, refusal->reason,
               splits ? splitAround(refusal->instructions, refusal->reason) : nullptr,
-              splits && refusal->isChoice};
+              refusal->isChoice && (splits || refusal->instructions.empty())};
     }
     traced = std::get<Trace>(std::move(result));
     dump("graph", [&] { return describe(traced.operators); });

@@ -67,6 +67,24 @@ c10::Device chooseDevice(const Routine& routine, std::span<const c10::IValue> ar
   return gpu == named.end() ? c10::Device(c10::kCPU) : gpu->toDevice();
 }
 
+/// Whether an operator that takes `value` may have to do with a device.
+bool bringsDevice(const aten::Value& value) {
+  if (const auto* list = value.as<std::vector<aten::Value>>()) return anyOf(*list, bringsDevice);
+  const auto* tensor = value.as<aten::Tensor>();
+  return tensor != nullptr ? !tensor->isHostScalar() : value.as<c10::Device>() != nullptr;
+}
+
+/// Whether they are 0-dim tensors, with nothing but numbers among them.
+bool areScalarTensors(std::span<const c10::IValue> values) {
+  const auto isScalarTensor = [](const c10::IValue& value) {
+    return value.isTensor() && whyNotPlain(value.toTensor()) == nullptr &&
+           value.toTensor().dim() == 0;
+  };
+  return anyOf(values, isScalarTensor) && allOf(values, [&](const c10::IValue& value) {
+           return value.isScalar() || isScalarTensor(value);
+         });
+}
+
 class Tracer {
  public:
   using Value = Traced;
@@ -89,6 +107,8 @@ class Tracer {
   void run(const Routine& routine) { Interpreter(*this, stack_).run(routine); }
   /// The position of the outermost instruction that was reached last.
   [[nodiscard]] int position() const { return position_; }
+  /// Whether that instruction was declined since all its work is on the host.
+  [[nodiscard]] bool stoppedAtHostWork() const { return stoppedAtHostWork_; }
 
   /// Makes results of all tensors that were computed.
   void keepEverything() { append(results_, computed_); }
@@ -174,6 +194,8 @@ class Tracer {
                  std::vector<Traced>& stack) {
     if (schema.is_mutable() && !inputs.empty()) copyIfDisposable(inputs.front());
     auto arguments = mapped(inputs, [&](const Traced& input) { return toTranslator(input); });
+    stoppedAtHostWork_ = rules_.is_cuda() && !anyOf(arguments, bringsDevice);
+    if (stoppedAtHostWork_) throw Declined(kOnHost);
     applyAutocast(schema, arguments, rules_.type(), translator_);
     for (const aten::Value& result : translator_.call(schema, arguments)) {
       stack.push_back({fromTranslator(result)});
@@ -300,6 +322,7 @@ class Tracer {
   std::unordered_map<const void*, int> parts_;
   int position_ = -1;
   int loopSteps_ = 0;
+  bool stoppedAtHostWork_ = false;
 };
 
 /// Runs `step`, and says why if it meets something that PyTorch must run or reject.
@@ -344,6 +367,7 @@ std::variant<Trace, Refusal> trace(const Routine& routine, std::span<const c10::
   if (isDispatchIntercepted()) return Refusal{"a dispatch mode or a transform is active"};
   const c10::Device device = chooseDevice(routine, arguments);
   if (device.is_cpu() && cpuEngine == CpuEngine::PyTorch) {
+    if (areScalarTensors(arguments)) return Refusal{kOnHost, {}, true};
     return Refusal{"no dense tensor is on a GPU"};
   }
 
@@ -362,6 +386,7 @@ std::variant<Trace, Refusal> trace(const Routine& routine, std::span<const c10::
   };
   Tracer tracer(arguments, device, pinned);
   if (auto reason = refusalOf([&] { tracer.run(routine); })) {
+    if (tracer.stoppedAtHostWork()) return Refusal{*reason, {tracer.position()}, true};
     return refuse(*reason, [&] { return tracer.position(); });
   }
   std::variant<Trace, Refusal> result;

@@ -42,8 +42,11 @@ struct Refusal {
   std::string reason;
   /// Those that PyTorch is to run. There are none if no part of the group can be fused.
   std::vector<int> instructions;
-  bool isChoice = false;  ///< they are products, which PyTorch is better at
+  bool isChoice = false;  ///< PyTorch is better at them: products, or work on the host
 };
+
+/// The reason for operators that take nothing but numbers and 0-dim CPU tensors.
+inline constexpr const char* kOnHost = "it computes on the host";
 
 /// Adds to `pinned` the ints and floats among `arguments` whose values the outcome depends on.
 [[nodiscard]] std::variant<Trace, Refusal> trace(const Routine& routine,

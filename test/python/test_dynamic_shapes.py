@@ -8,6 +8,7 @@ from torch import Tensor
 import braze
 from benchmarks.workloads import add_layer_norm, masked_softmax
 from checks import counting, fusing, rand
+from judging import reference_engine
 
 
 # No other test has this factor, so none has left these kernels in memory.
@@ -67,3 +68,18 @@ def test_an_int_that_shapes_the_result_is_part_of_the_key(device):
     with fusing():
         for rows, axis in ((2, 0), (2, 1), (4, 1), (2, 0)):
             torch.testing.assert_close(fused(x, rows, axis), fold(x, rows, axis))
+
+
+def tempered(x: Tensor, logarithm: Tensor) -> tuple[Tensor, Tensor]:
+    temperature = torch.pow(2.0, logarithm).sqrt()
+    return torch.softmax(x / temperature, -1), temperature
+
+
+def test_a_tensor_computed_on_the_host_stays_there_and_is_no_fallback(device):
+    fused, x = braze.script(tempered), rand(device, 4, 8)
+    before = torch.ops.braze.reference_runs()
+    with reference_engine(as_cuda=True), counting() as counts:
+        for logarithm in torch.tensor([0.5, 3.0]):
+            torch.testing.assert_close(fused(x, logarithm), tempered(x, logarithm))
+    assert counts["fallbacks"] == 0
+    assert counts["launches"] + torch.ops.braze.reference_runs() - before == 2
