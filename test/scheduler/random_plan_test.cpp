@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "csrc/ops/ops.h"
+#include "scheduler/prepare.h"
 #include "test/support/agreement.h"
 #include "test/support/patterns.h"
 #include "test/support/random_fusion.h"
@@ -37,14 +38,16 @@ TEST(RandomPlans, EveryFormOfALongReductionAgreesWithTheReference) {
   Fusion extremes;
   const TensorView x = denseInput(extremes, DataType::Float32, {6000, 6});
   extremes.output(maxWithIndex(x, {0, 1}).index);
-  std::vector<Case> cases;
+  std::vector<Case> cases = {{"scan", runningSum({2, 40'001}, 1)}};
   for (const Fusion& fusion :
        {extremes, dot({40'000}, {0}, DataType::Float32), imageNorm({6, 24, 16, 20}, 0, true),
-        imageNorm({2, 24, 32, 40}, 4, true), runningSum({2, 40'001}, 1)}) {
+        imageNorm({2, 24, 32, 40}, 4, true)}) {
+    EXPECT_FALSE(prepareForScheduling(fusion, LongReductions::InChunks) ==
+                 prepareForScheduling(fusion, LongReductions::Whole));
+    cases.push_back({"plain, in chunks", fusion, plainPlan(fusion, deviceDescription())});
     for (const Plan& plan : candidatePlans(fusion, deviceDescription()))
-      cases.push_back({"long", fusion, plan});
+      cases.push_back({"candidate", fusion, plan});
   }
-  EXPECT_GE(cases.size(), 9);
   expectAgreement(cases);
 }
 
