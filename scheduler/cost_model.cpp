@@ -14,6 +14,8 @@ constexpr double kMaxRegisters = 255;
 constexpr double kMaxTile = 1024;
 /// Longer code takes long to compile, and overflows the instruction cache.
 constexpr double kMaxUnrolledInstructions = 6000;
+/// An estimate above this may be far too low, and spills then cost many times the kernel.
+constexpr double kSafeRegisters = 128;
 constexpr double kWorstSpills = 2;
 constexpr double kReservedSharedBytes = 1024;
 
@@ -96,7 +98,8 @@ Estimate estimate(const Work& work, const Tiling& tiling, Sizes sizes,
                        counts.gridExchangeTime +
                        k.perUnrolledInstruction * counts.unrolledInstructions;
   const double bloat = std::max(1.0, counts.unrolledInstructions / kMaxUnrolledInstructions) *
-                       std::clamp(counts.registers / available, 1.0, kWorstSpills);
+                       std::clamp(counts.registers / available, 1.0, kWorstSpills) *
+                       (1 + std::max(0.0, counts.registers - kSafeRegisters) / kMaxRegisters);
   return {bloat * (fixed + steady + exposed + tail + stalls), counts.registers};
 }
 

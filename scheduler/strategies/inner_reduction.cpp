@@ -10,15 +10,25 @@ constexpr ColumnNames kNames = {"reduce_rows", "held_rows", "cluster_rows", "gri
 constexpr int64_t kCoarseColumns = 2048;
 constexpr int64_t kMaxTileOfShortRows = 32;
 
+/// Scalar loads pay for each idle lane, so their longer rows have a class between the powers of
+/// two.
+int64_t shortRowClass(int64_t length, int64_t vector) {
+  if (length <= 16) return length <= 4 && vector == 1 ? 4 : 16;
+  const int64_t power = ceilPowerOfTwo(length);
+  return vector == 1 && length > 256 && length <= power / 4 * 3 ? power / 4 * 3 : power;
+}
+
 /// One tiling for each class of lengths, whatever the other sizes are, so that few kernels serve
 /// all.
 Tiling shortRows(const Work& work, Band columns, Band rows) {
+  columns.extent = shortRowClass(work.domain.elements(columns.dims), columns.vector);
   const int64_t packs = columns.extent / columns.vector;
-  columns.unroll = std::min<int64_t>(packs, columns.vector > 1 ? 2 : packs >= 256 ? 8 : 4);
+  const int64_t scalarLoads = packs % 3 == 0 ? 12 : packs >= 256 ? 8 : 4;
+  columns.unroll = std::min<int64_t>(packs, columns.vector > 1 ? 2 : scalarLoads);
   columns.threads = packs / columns.unroll;
   columns.blocks = 1;
   rows.threads = ceilDiv(128, columns.threads);
-  rows.unroll = columns.vector == 1 ? 2 : 1;
+  rows.unroll = columns.vector == 1 && columns.unroll <= 8 ? 2 : 1;
   return {work.passes() > 1 ? kNames.held : kNames.looped, {columns, rows}};
 }
 
