@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
 
+#include <map>
+
+#include "csrc/base/containers.h"
 #include "csrc/ops/ops.h"
+#include "scheduler/candidates.h"
 #include "scheduler/prepare.h"
 #include "test/support/agreement.h"
 #include "test/support/patterns.h"
@@ -30,6 +34,34 @@ TEST(RandomPlans, PlainFormsAndCandidatesAgreeWithTheReference) {
       segment.schedule =
           dice.among(candidateSchedules(segment.schedule.fusion(), deviceDescription()));
     cases.push_back({"seed " + std::to_string(seed), fusion, plan});
+  }
+  expectAgreement(cases);
+}
+
+TEST(RandomPlans, EveryStrategyAgreesWithTheReference) {
+  std::map<std::string_view, int> wanted;
+  for (const std::string_view name :
+       {"pointwise", "tiled", "transpose", "reduce_rows", "held_rows", "grid_rows",
+        "reduce_columns", "held_columns", "grid_columns", "rows_and_columns", "scan_rows",
+        "scan_columns", "cluster_rows", "cluster_columns"}) {
+    if (!name.starts_with("cluster") || deviceDescription().maxClusterBlocks > 1)
+      wanted[name] = casesToDraw(4);
+  }
+  std::vector<Case> cases;
+  for (int seed = 0; !wanted.empty(); ++seed) {
+    ASSERT_LT(seed, casesToDraw(5000)) << wanted.begin()->first << " is never proposed";
+    Dice dice(2'000'000 + seed);
+    const auto fusion = std::make_shared<const Fusion>(
+        prepareForScheduling(randomFusion(dice, 5, /*overwrites=*/false)));
+    const auto proposed = filtered(
+        rankTilings(*fusion, deviceDescription(), dice.oneIn(2) ? Sizes::Class : Sizes::Exact)
+            .tilings,
+        [&](const RankedTiling& entry) { return wanted.contains(entry.tiling.strategy); });
+    if (proposed.empty()) continue;
+    const RankedTiling chosen = dice.among(proposed);
+    if (--wanted[chosen.tiling.strategy] == 0) wanted.erase(chosen.tiling.strategy);
+    cases.push_back(scheduled("seed " + std::to_string(seed),
+                              applyTiling(fusion, *chosen.work, chosen.tiling)));
   }
   expectAgreement(cases);
 }
