@@ -28,7 +28,7 @@ Tiling shortRows(const Work& work, Band columns, Band rows) {
   columns.threads = packs / columns.unroll;
   columns.blocks = 1;
   rows.threads = ceilDiv(128, columns.threads);
-  rows.unroll = columns.vector == 1 && columns.unroll <= 8 ? 2 : 1;
+  rows.unroll = columns.vector == 1 ? 2 : 1;
   return {work.passes() > 1 ? kNames.held : kNames.looped, {columns, rows}};
 }
 
