@@ -79,6 +79,18 @@ TEST_F(HandSchedule, VectorsAreWideAndOnlyWhatMayOverrunIsGuarded) {
   EXPECT_THAT(source, testing::Not(HasSubstr("#include")));
 }
 
+TEST(CircularBuffers, CannotRunAheadOfAGather) {
+  Fusion fusion;
+  const TensorView table = denseInput(fusion, DataType::Float32, {12, 6});
+  fusion.output(indexSelect(table, 0, denseInput(fusion, DataType::Int64, {5})));
+  Schedule schedule(fusion);
+  const TensorId row = schedule.cacheAfter(table);
+  schedule.setMemoryType(row, MemoryType::Shared).computeAt(row, 1);
+  expectAgreement({scheduled("one buffer", schedule)});
+  EXPECT_THAT([&] { return generateKernel(schedule.circularBuffer(row, 2), {}); },
+              testing::ThrowsMessage<ScheduleError>(HasSubstr("not known ahead")));
+}
+
 TEST(Overwrites, AnInputIsNotWrittenWhileOthersStillReadIt) {
   Fusion fusion;
   const TensorView x = denseInput(fusion, DataType::Float32, {24, 24});
