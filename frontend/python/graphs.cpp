@@ -1,11 +1,11 @@
 // What the Python package calls to fuse TorchScript functions and FX graphs.
 #include <torch/csrc/jit/api/compilation_unit.h>
-#include <torch/custom_class.h>
 
 #include <utility>
 
 #include "csrc/base/containers.h"
 #include "frontend/fx/graph.h"
+#include "frontend/python/callee.h"
 #include "frontend/python/operators.h"
 #include "frontend/torchscript/fused_function.h"
 
@@ -27,6 +27,17 @@ struct UnitAccess {
 };
 template struct UnitAccess<&jit::CompilationUnit::register_function>;
 
+/// (its owner, its address)
+c10::IValue forPython(BoxedCall run, const c10::FunctionSchema* schema = nullptr,
+                      Stack bound = {}) {
+  const auto callee = c10::make_intrusive<Callee>();
+  callee->run = std::move(run);
+  callee->schema = schema;
+  callee->bound = std::move(bound);
+  return c10::ivalue::Tuple::create(c10::IValue::make_capsule(callee),
+                                    reinterpret_cast<int64_t>(callee.get()));
+}
+
 /// Python can hand over neither a function nor a compilation unit, but it can a module. So the
 /// carrier's unit has a function `source` whose one node names the type of the one to fuse.
 void fuseIntoCarrier(Stack& stack) {
@@ -40,67 +51,23 @@ void fuseIntoCarrier(Stack& stack) {
         jit::toGraphFunction(unit->get_function("source")).graph()->nodes().front();
     source = node->ty(c10::Symbol::attr("function"))->expectRef<c10::FunctionType>().function();
   }
-  stack.emplace_back(addFunction(*unit, fuseFunction(*source)).name());
+  jit::Function& fused = addFunction(*unit, fuseFunction(*source));
+  jit::push(stack, fused.name(),
+            forPython([unit, &fused](Stack& arguments) { fused.run(arguments); },
+                      &fused.getSchema(), module.isObject() ? Stack{module} : Stack{}));
 }
 
-/// An FX graph, or one call of it that holds its arguments.
-struct FxHandle : torch::CustomClassHolder {
-  std::shared_ptr<FxGraph> graph;
-  Stack arguments;
-
-  /// Takes (self, tensors, numbers) from the stack. The graph has its tensors first.
-  static std::pair<std::shared_ptr<FxGraph>, Stack> takeCall(Stack& stack) {
-    std::shared_ptr<FxGraph> graph = stack[0].toCustomClass<FxHandle>()->graph;
-    Stack arguments;
-    arguments.reserve(graph->parameters());
-    append(arguments, stack[1].toListRef());
-    append(arguments, stack[2].toListRef());
-    stack.clear();
-    return {std::move(graph), std::move(arguments)};
-  }
-};
-
-/// The results as a list.
-c10::IValue runFx(FxGraph& graph, Stack stack) {
-  TORCH_CHECK(count(stack) == graph.parameters(), "wrong number of arguments");
-  graph.run(stack);
-  c10::impl::GenericList results(c10::AnyType::get());
-  results.reserve(stack.size());
-  for (c10::IValue& result : stack) {
-    const bool undefined = result.isTensor() && !result.toTensor().defined();
-    results.push_back(undefined ? c10::IValue() : std::move(result));
-  }
-  return results;
+void loadFx(Stack& stack) {
+  const auto graph = std::make_shared<FxGraph>(lowerFx(stack.back()));
+  stack.back() = forPython([graph](Stack& inputs) {
+    TORCH_CHECK(count(inputs) == graph->parameters(), "wrong number of arguments");
+    graph->run(inputs);
+  });
 }
 
 bool registerGraphs() {
-  defineOperator("fuse(Any carrier, Any module) -> str", fuseIntoCarrier);
-
-  torch::class_<FxHandle> handle("braze", "FxGraph");
-  const auto method = [&](const std::string& name, const std::string& rest, BoxedCall call) {
-    handle._def_unboxed(
-        name, std::move(call),
-        jit::parseSchema(name + "(__torch__.torch.classes.braze.FxGraph self" + rest));
-  };
-  method("run", ", Tensor?[] tensors, Scalar[] numbers) -> Any", [](Stack& stack) {
-    auto [graph, arguments] = FxHandle::takeCall(stack);
-    stack.push_back(runFx(*graph, std::move(arguments)));
-  });
-  // In two steps, Python can let go of the arguments, and each is freed after its last use.
-  method("bind", ", Tensor?[] tensors, Scalar[] numbers) -> Any", [](Stack& stack) {
-    const auto call = c10::make_intrusive<FxHandle>();
-    std::tie(call->graph, call->arguments) = FxHandle::takeCall(stack);
-    stack.emplace_back(call);
-  });
-  method("resume", ") -> Any", [](Stack& stack) {
-    const auto call = jit::pop(stack).toCustomClass<FxHandle>();
-    stack.push_back(runFx(*call->graph, std::exchange(call->arguments, {})));
-  });
-  defineOperator("load_fx(Any graph) -> Any", [](Stack& stack) {
-    const auto loaded = c10::make_intrusive<FxHandle>();
-    loaded->graph = std::make_shared<FxGraph>(lowerFx(stack.back()));
-    stack.back() = loaded;
-  });
+  defineOperator("fuse(Any carrier, Any module) -> (str, Any)", fuseIntoCarrier);
+  defineOperator("load_fx(Any graph) -> Any", loadFx);
   return true;
 }
 

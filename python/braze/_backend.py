@@ -12,7 +12,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from braze._decompositions import DECOMPOSITIONS
 from braze._fx import Encoder, UnsupportedGraph
-from braze._library import ops
+from braze._library import bind, calls, ops
 
 Boxed = Callable[[list[Any]], Any]
 
@@ -29,22 +29,8 @@ def _compile(module: fx.GraphModule, frees_inputs: bool) -> Boxed:
 
         return run_in_python
 
-    graph = ops.load_fx(encoder.graph)
-    start = graph.bind if frees_inputs else graph.run
-    tensors, numbers = encoder.tensors, encoder.numbers
-    only_tensors = len(tensors) == len(module.graph.find_nodes(op="placeholder"))
-
-    def run(inputs: list[Any]) -> Any:
-        if only_tensors:
-            return start(inputs, ())
-        return start([inputs[i] for i in tensors], [inputs[i] for i in numbers])
-
-    def run_and_free(inputs: list[Any]) -> Any:
-        call = run(inputs)
-        inputs.clear()
-        return call.resume()
-
-    return run_and_free if frees_inputs else run
+    call = calls.consume_and_call_graph if frees_inputs else calls.call_graph
+    return bind(call, ops.load_fx(encoder.graph))
 
 
 def _boxed(run: Boxed) -> Boxed:

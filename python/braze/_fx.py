@@ -67,16 +67,14 @@ def _example(value: Any) -> Encoded | None:
 
 
 class Encoder:
-    """The encoded graph takes the graph's tensor inputs first, and then its numbers."""
-
     def __init__(self, module: fx.GraphModule) -> None:
         inputs = list(module.graph.find_nodes(op="placeholder"))
-        examples = [node.meta.get("val") for node in inputs]
-        self.tensors = [i for i, x in enumerate(examples) if isinstance(x, torch.Tensor)]
-        self.numbers = [i for i, x in enumerate(examples) if isinstance(x, _NUMBERS)]
-        taken = self.tensors + self.numbers
-        self._values: dict[fx.Node, Any] = {inputs[i]: ("value", n) for n, i in enumerate(taken)}
-        self._count = len(taken)
+        self._values: dict[fx.Node, Any] = {
+            node: ("value", n)
+            for n, node in enumerate(inputs)
+            if isinstance(node.meta.get("val"), (torch.Tensor, *_NUMBERS))
+        }
+        self._count = len(inputs)
         self._steps: list[Encoded] = []
         for node in module.graph.nodes:
             if node.op == "get_attr":
@@ -84,7 +82,7 @@ class Encoder:
             elif node.op == "call_function":
                 self._add_call(node)
         results = tuple(map(self._operand, module.graph.output_node().args[0]))  # type: ignore[arg-type]
-        self.graph: Encoded = (len(taken), tuple(self._steps), results, tuple(self._examples()))
+        self.graph: Encoded = (len(inputs), tuple(self._steps), results, tuple(self._examples()))
 
     def _examples(self) -> Iterator[Encoded]:
         for node, value in self._values.items():

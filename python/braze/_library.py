@@ -1,6 +1,9 @@
 """Loads libbraze.so, which holds the whole compiler and registers itself with PyTorch."""
 
+import functools
+import importlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,3 +28,12 @@ def _load() -> None:
 
 _load()
 ops: Any = torch.ops.braze
+calls: Any = importlib.import_module("braze.lib.calls")
+
+
+def bind(call: Callable[..., Any], callee: tuple[Any, int]) -> Callable[[Any], Any]:
+    """One of `calls`, for a callee that `ops` gave."""
+    owner, address = callee
+    bound = functools.partial(call, address)
+    vars(bound).update(owner=owner)
+    return bound

@@ -7,9 +7,8 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 import torch
 from torch import nn
-from torch.overrides import has_torch_function
 
-from braze._library import ops
+from braze._library import bind, calls, ops
 from braze._mirror import MODULE_INTERNALS, Mirror
 
 P = ParamSpec("P")
@@ -23,36 +22,40 @@ def _to_torchscript(target: Any) -> Any:
         return torch.jit.script(target)
 
 
-def _fuse(source: Any) -> Any:
-    """A ScriptFunction for a ScriptFunction, or for the `forward` of a ScriptModule."""
+def _fuse(source: Any) -> tuple[Callable[[tuple[Any, ...]], Any], Any]:
+    """Two ways to call a ScriptFunction fused, or the `forward` of a ScriptModule.
+
+    The first is quick, and gives NotImplemented unless it gets plain tensors and numbers. The second
+    is a ScriptFunction.
+    """
     ops.warm_up()
     unit: Any = torch._C.CompilationUnit()
     carrier = torch._C.ScriptModule("braze.Carrier", unit, False)  # type: ignore[call-arg]
     if isinstance(source, torch.jit.ScriptModule):
-        name = ops.fuse(carrier, source._c)
+        name, callee = ops.fuse(carrier, source._c)
     else:
         graph: Any = torch._C.Graph()
         node = graph.insertNode(graph.create("prim::Constant", 1))
         node.ty_("function", torch._C._jit_try_infer_type(source).type())
         unit.create_function("source", graph)
-        name = ops.fuse(carrier, None)
-    return unit.find_function(name)
+        name, callee = ops.fuse(carrier, None)
+    return bind(calls.call_function, callee), unit.find_function(name)
 
 
 def _has_subclass(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """TorchScript would pass over the __torch_function__ of a subclass."""
     tensors = (x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor))
     return any(type(x) not in (torch.Tensor, nn.Parameter) for x in tensors)
 
 
 def _fuse_function(target: Any, scripted: Any) -> Any:
-    call = _fuse(scripted)
+    call_plainly, call = _fuse(scripted)
 
     @functools.wraps(target, updated=())
     def fused(*args: Any, **kwargs: Any) -> Any:
-        # TorchScript would pass over the __torch_function__ of a subclass.
-        if (kwargs or has_torch_function(args)) and _has_subclass(args, kwargs):
-            return target(*args, **kwargs)
-        return call(*args, **kwargs)
+        if not kwargs and (result := call_plainly(args)) is not NotImplemented:
+            return result
+        return (target if _has_subclass(args, kwargs) else call)(*args, **kwargs)
 
     vars(fused).update(
         braze_source=scripted,  # owns the types and functions that the graph refers to
@@ -73,19 +76,22 @@ class FusedModule(nn.Module):
 
     def __init__(self, source: nn.Module) -> None:
         scripted = _to_torchscript(source)
+        call_plainly, call = _fuse(scripted)
         vars(self).update(
             {name: getattr(source, name) for name in MODULE_INTERNALS},
             _source=source,
             _scripted=scripted,
-            _fused=_fuse(scripted),
+            _call_plainly=call_plainly,
+            _call=call,
             _mirror=Mirror(source, scripted),
         )
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        if (kwargs or has_torch_function(args)) and _has_subclass(args, kwargs):
-            return self._source.forward(*args, **kwargs)
         self._mirror.update_scripted()
-        result = self._fused(self._scripted._c, *args, **kwargs)
+        if kwargs or (result := self._call_plainly(args)) is NotImplemented:
+            if _has_subclass(args, kwargs):
+                return self._source.forward(*args, **kwargs)
+            result = self._call(self._scripted._c, *args, **kwargs)
         self._mirror.update_plain()
         return result
 

@@ -134,6 +134,16 @@ TEST(Worker, RefusesAProblemThatNeedsTooMuchMemory) {
   EXPECT_THAT(reply.outcome.detail, testing::HasSubstr("more than half of the free memory"));
 }
 
+TEST(Worker, ExitsWhenItIsIdle) {
+  const auto [channel, socket] = Channel::open();
+  Process worker({Worker::path(), std::to_string(kEmulator)}, socket, {STDIN_FILENO});
+  const auto start = std::chrono::steady_clock::now();
+  alarm(kWorkerIdleTime.count() + 60);
+  EXPECT_EQ(worker.wait(), "");
+  alarm(0);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, kWorkerIdleTime / 2);
+}
+
 TEST(Worker, DiesWithItsParentEvenInAnEndlessKernel) {
   // The worker inherits the pipe, which closes when the last who holds it is gone.
   std::array<int, 2> ends{};
