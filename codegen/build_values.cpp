@@ -1,11 +1,13 @@
 #include "codegen/build_values.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "codegen/build_product.h"
 #include "codegen/build_reduction.h"
 #include "codegen/build_shared_tile.h"
+#include "codegen/build_window.h"
 #include "codegen/tile_axes.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
@@ -15,11 +17,27 @@ namespace {
 
 using Kind = Value::Kind;
 
+/// Whether the result is one of the operands, or zero, but for its sign.
+bool onlyChooses(ElementOp op) {
+  using enum ElementOp;
+  return contains(
+      std::array{Neg, Abs, CopySign, Maximum, Minimum, AtLeast, AtMost, Relu, Where, IfPositive},
+      op);
+}
+
+bool isBroadcast(const Node& operand, const Node& user) {
+  return operand.shape() != user.shape() || operand.is<op::Broadcast>();
+}
+
 class ValueBuilder {
  public:
   ValueBuilder(const Schedule& schedule, const SymbolicSizes& sizes, Loops& loops)
       : schedule_(schedule), sizes_(sizes), fusion_(sizes.fusion), loops_(loops) {
     chainCopies();
+    for (TensorId tensor = 0; tensor < schedule.tensors(); ++tensor) {
+      const Stage& stage = schedule.stage(tensor);
+      fillsTiles_ |= stage.memory == MemoryType::Shared || stage.tensorCores != TensorCores::None;
+    }
     for (int i = 0; i < count(fusion_.inputs()); ++i) {
       const Node& input = fusion_[fusion_.inputs()[i]];
       addBuffer(Buffer::Space::Input, i, input.dtype, std::get<op::Input>(input.op).alignment);
@@ -117,9 +135,10 @@ class ValueBuilder {
     }
     const ValueId value = valueAt(index);
     if (!stage.held) return value;
-    if (graph_[value].kind != Kind::Read)
+    const ValueId loaded = graph_[value].kind == Kind::Pick ? graph_[value].operands[0] : value;
+    if (graph_[loaded].kind != Kind::Read)
       return graph_.add({Kind::Hold, graph_[value].dtype, {value}});
-    if (graph_[value].after.empty()) addUnique(graph_.prefetched, value);
+    if (graph_[loaded].after.empty()) addUnique(graph_.prefetched, loaded);
     return value;
   }
 
@@ -131,14 +150,7 @@ class ValueBuilder {
     };
     return std::visit(
         Overloaded{
-            [&](const op::Input& input) {
-              const Expr offset = offsetOf(index, input.strides);
-              return graph_.add({.kind = Kind::Read,
-                                 .dtype = dtype,
-                                 .which = positionOf(fusion_.inputs(), id),
-                                 .index = offset,
-                                 .predicate = guardsOf(offset)});
-            },
+            [&](const op::Input& input) { return load(id, input.strides, index); },
             [&](const op::Scalar&) {
               return graph_.add({.kind = Kind::Scalar,
                                  .dtype = dtype,
@@ -172,14 +184,40 @@ class ValueBuilder {
         node.op);
   }
 
+  ValueId load(TensorId input, const Shape& strides, const Index& index) {
+    const Expr offset = offsetOf(index, strides);
+    const Value read{.kind = Kind::Read,
+                     .dtype = fusion_[input].dtype,
+                     .which = positionOf(fusion_.inputs(), input),
+                     .index = offset,
+                     .predicate = guardsOf(offset)};
+    const auto overwrites = [&](const Output& output) { return output.overwrites == input; };
+    if (fillsTiles_ || anyOf(fusion_.outputs(), overwrites)) return graph_.add(read);
+    const Index last =
+        mapped(fusion_[input].shape(), [](const Expr& extent) { return extent - 1; });
+    const auto windowed = buildWindowedRead(graph_, loops_, read, offsetOf(last, strides) + 1);
+    return windowed ? *windowed : graph_.add(read);
+  }
+
   ValueId apply(const Node& node, const op::Elementwise& elementwise, const Index& index) {
     std::vector<ValueId> operands =
         mapped(positions(node.operands), [&](int i) { return operand(node, i, index); });
     if (elementwise.op == ElementOp::Cast || elementwise.op == ElementOp::Round) {
       return graph_.convert(operands[0], node.dtype);
     }
-    const ValueId exact = graph_.apply(elementwise.op, std::move(operands), computeType(node.dtype),
-                                       elementwise.approximate);
+    const bool isRepresentable =
+        onlyChooses(elementwise.op) && allOf(operands, [&](ValueId id) {
+          return graph_[id].dtype == node.dtype || graph_[id].dtype == DataType::Bool;
+        });
+    const DataType dtype = isRepresentable ? node.dtype : computeType(node.dtype);
+    const ValueId exact = graph_.add(
+        {.kind = Kind::Apply,
+         .dtype = dtype,
+         .operands = std::move(operands),
+         .op = elementwise.op,
+         .approximate = elementwise.approximate,
+         .sharesDivisor = elementwise.op == ElementOp::Div && dtype == DataType::Float32 &&
+                          isBroadcast(fusion_[node.operands[1]], node)});
     return graph_.convert(exact, node.dtype);
   }
 
@@ -255,6 +293,7 @@ class ValueBuilder {
   const SymbolicSizes& sizes_;
   const Fusion& fusion_;
   Loops& loops_;
+  bool fillsTiles_ = false;  ///< in shared memory, whose holes must be zero
   ValueGraph graph_;
   std::vector<std::vector<TensorId>> chains_;
   std::unordered_map<IndexedTensor, ValueId, IndexedTensorHash> values_;

@@ -17,6 +17,8 @@ using Origin = LoopAxis::Origin;
 
 /// Leaves room for the sums of two indices that a bound or a ceiling division makes.
 constexpr int64_t kMaxNarrowIndex = std::numeric_limits<int32_t>::max() - (int64_t{1} << 24);
+/// An extent or a stride up to this decides where the lanes of a vector lie, so it is baked in.
+constexpr int64_t kMaxInsideVector = 4;
 
 bool needsWideIndices(const Schedule& schedule) {
   const Fusion& fusion = schedule.fusion();
@@ -115,12 +117,17 @@ class Generalizer {
     }
   }
 
+  void bakeIfShort(const std::vector<int>& parts) {
+    for (const int part : parts) parts_[part].baked |= map_.extent(part) <= kMaxInsideVector;
+  }
+
   /// Takes what it can of `width` from the parts, innermost first, and returns the rest.
   int64_t divideParts(const std::vector<int>& parts, int64_t width) {
     for (auto part = parts.rbegin(); part != parts.rend() && width > 1; ++part) {
       const int64_t taken = std::gcd(map_.extent(*part), width);
       parts_[*part].divisor = std::lcm(parts_[*part].divisor, taken);
       parts_[*part].vectorized = true;
+      if (parts.size() > 1 && taken == map_.extent(*part)) bakeIfShort({*part});
       width /= taken;
     }
     return width;
@@ -130,7 +137,10 @@ class Generalizer {
     const LoopAxis& axis = schedule_.axes()[id];
     if (const auto parts = partsOf(id)) return divideParts(*parts, width);
     switch (axis.origin) {
-      case Origin::Merge: return divideLoop(axis.from[0], divideLoop(axis.from[1], width));
+      case Origin::Merge:
+        if (width > 1 && width % schedule_.axes()[axis.from[1]].extent.value() == 0)
+          bakeIfShort(partsOf(axis.from[1]).value_or(std::vector<int>{}));
+        return divideLoop(axis.from[0], divideLoop(axis.from[1], width));
       case Origin::SplitInner: return divideLoop(axis.from[0], width);
       default: return width;
     }
@@ -153,7 +163,9 @@ class Generalizer {
       if (axis < 0 || node.is<op::Gather>() || !isVectorized(id, axis)) continue;
       for (const TensorId operand : node.operands) {
         if (fusion_[operand].rank() == 0) continue;
-        divideParts(map_.parts(operand, visibleAxes(fusion_[operand])[axis]), width_);
+        const std::vector<int> parts = map_.parts(operand, visibleAxes(fusion_[operand])[axis]);
+        divideParts(parts, width_);
+        bakeIfShort(parts);
       }
     }
   }
@@ -175,8 +187,14 @@ class Generalizer {
     return extent;
   }
 
-  Expr alignedSymbol(const Expr& value, bool aligned) {
-    return symbol(value.value(), aligned ? std::gcd(value.value(), width_) : 1);
+  Expr strideOf(int64_t stride) {
+    return stride <= kMaxInsideVector ? stride : symbol(stride, std::gcd(stride, width_));
+  }
+
+  /// Along a vectorised axis, its place within a vector is kept.
+  Expr startOf(TensorId tensor, int axis, int64_t start) {
+    const int64_t width = isVectorized(tensor, axis) ? width_ : 1;
+    return symbol(start - start % width, width) + start % width;
   }
 
   /// Only the innermost stride of each contiguous run is free.
@@ -185,7 +203,7 @@ class Generalizer {
     const Shape extents = shapeOf(tensor);
     Shape result(strides.size(), 0);
     for (const std::vector<int>& run : contiguousRuns(axes, strides)) {
-      Expr stride = strides[run.back()] == 1 ? 1 : alignedSymbol(strides[run.back()], true);
+      Expr stride = strideOf(strides[run.back()].value());
       for (auto axis = run.rbegin(); axis != run.rend(); ++axis) {
         result[*axis] = stride;
         stride = stride * extents[*axis];
@@ -206,13 +224,12 @@ class Generalizer {
     }
     if (auto* input = std::get_if<op::Input>(&node.op))
       input->strides = generalizeStrides(id, input->strides);
-    if (auto* size = std::get_if<op::Size>(&node.op))
-      size->value = alignedSymbol(size->value, false);
+    if (auto* size = std::get_if<op::Size>(&node.op)) size->value = symbol(size->value.value(), 1);
     if (auto* slice = std::get_if<op::Slice>(&node.op)) {
-      slice->start = alignedSymbol(slice->start, isVectorized(id, slice->axis));
+      slice->start = startOf(id, slice->axis, slice->start.value());
     }
     if (auto* pad = std::get_if<op::Pad>(&node.op)) {
-      pad->before = alignedSymbol(pad->before, isVectorized(id, pad->axis));
+      pad->before = startOf(id, pad->axis, pad->before.value());
     }
     return node;
   }

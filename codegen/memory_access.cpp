@@ -88,7 +88,7 @@ Block transferUnderGuards(const Value& access, const Buffer& buffer, const Packe
 }  // namespace
 
 PackedTile PackedTile::of(const Value& access, const Buffer& buffer, const Loops& loops) {
-  const LoopSet all = access.loops | loopSetOf(access.bound);
+  const LoopSet all = access.loops | access.index.loops() | loopSetOf(access.bound);
   int lane = -1;
   for (const int loop : loops.select(all, isVectorize)) {
     if (canPackAlong(loop, access, buffer, loops)) lane = loop;

@@ -30,6 +30,7 @@ Code Placer::use(ValueId id, TileBody& body) {
     }
     case Kind::Read:
     case Kind::Hold: addUnique(body.unpacked, id); return stored(id).code;
+    case Kind::Pick: return picked(value, body);
     case Kind::Reduce:
     case Kind::Write:
     case Kind::Product:
@@ -45,6 +46,20 @@ Code Placer::use(ValueId id, TileBody& body) {
   body.statements.push_back({Declare{
       isCheck ? "const index_t" : "const " + registerTypeName(value.dtype), name, {}, code}});
   return body.locals.emplace(id, name).first->second;
+}
+
+Code Placer::picked(const Value& pick, TileBody& body) {
+  addUnique(body.unpacked, pick.operands[0]);
+  const Stored& window = stored(pick.operands[0]);
+  const auto subscript = [&](int loop) {
+    const int digit = positionOf(pick.bound, loop);
+    return digit >= 0 ? fmt::format("[{{{}}}]", digit)
+                      : "[" + (loop < 0 ? "0" : loops_[loop].name) + "]";
+  };
+  std::string pattern = window.name;
+  for (const int loop : window.packed->outer) pattern += subscript(loop);
+  const Index digits = delinearize(pick.index, loops_.extents(pick.bound));
+  return {pattern + subscript(window.packed->lane), {digits[0], digits[1]}};
 }
 
 /// Operands that wait for reductions come first, so that the others are not loaded long before

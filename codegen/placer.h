@@ -63,6 +63,7 @@ class Placer {
   // place_tiles.cpp: values in register tiles and packs.
   static std::string_view stemOf(const Value& value);
   Code use(ValueId id, TileBody& body);
+  Code picked(const Value& pick, TileBody& body);
   std::vector<Code> useOperands(const Value& value, TileBody& body);
   Code computed(const Value& value, TileBody& body);
   Block finish(TileBody body);

@@ -33,6 +33,7 @@ std::string applyPattern(const ValueGraph& graph, const Value& value) {
   if (value.op == ElementOp::Cast) return castPattern(graph[value.operands[0]].dtype, value.dtype);
   const ElementOpInfo& info = infoOf(value.op);
   const bool cheap = value.approximate && value.dtype == DataType::Float32;
+  if (value.sharesDivisor && !cheap) return "divideByShared({0}, {1})";
   std::string pattern(cheap ? info.approximateCode : info.deviceCode);
   for (size_t at = 0; (at = pattern.find("{T}")) != std::string::npos;) {
     pattern.replace(at, 3, registerTypeName(value.dtype));

@@ -41,8 +41,12 @@ ValueId ValueGraph::add(Value value) {
     }
   }
   const bool isSink = value.kind == Kind::Reduce || value.kind == Kind::Write;
-  value.loops =
-      isSink ? value.loops & ~loopSetOf(value.bound) : value.loops | loopSetOf(value.bound);
+  if (value.kind == Kind::Pick) {
+    value.loops = (value.loops & ~loopSetOf(value.bound)) | value.index.loops();
+  } else {
+    value.loops =
+        isSink ? value.loops & ~loopSetOf(value.bound) : value.loops | loopSetOf(value.bound);
+  }
 
   const size_t hash = hashOf(value);
   const auto [first, last] = byHash_.equal_range(hash);

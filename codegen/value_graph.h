@@ -45,6 +45,7 @@ struct Value {
     Same,       ///< the operand, computed once `after` is
     Hold,       ///< the operand, kept in registers
     Read,       ///< buffer `which` at `index` if `predicate` holds, else 0
+    Pick,       ///< the iteration of `bound` numbered `index`, of the Read that is its operand
     Write,      ///< stores the operand there, for all iterations of `bound`
     Reduce,     ///< joins the operands over `bound` where `predicate` holds; Sum multiplies two
     Component,  ///< result `which` of the Reduce that is its operand
@@ -68,6 +69,7 @@ struct Value {
   ElementOp op = ElementOp::Cast;
   Combiner combiner = Combiner::Sum;
   bool approximate = false;
+  bool sharesDivisor = false;  ///< a Div whose divisor is broadcast
   Fill fill = Fill::Now;
   op::Constant literal;
   Expr index;

@@ -34,4 +34,28 @@ bool AccessPattern::serves(int64_t vector) const {
   return staysInRun && (stride == 0 || (isDense() && isAligned));
 }
 
+std::optional<Window> windowFor(const Work& work, const Access& access, DimSet dims,
+                                int64_t vector) {
+  if (access.writes || vector == 1) return std::nullopt;
+  int64_t low = access.shift;
+  int64_t high = access.shift;
+  int64_t aligned = access.unshiftedAlignment / access.elementBytes;
+  int64_t left = vector;
+  for (auto dim = work.order.rbegin(); dim != work.order.rend(); ++dim) {
+    const int64_t stride = access.strides[*dim];
+    const int64_t extent = work.domain.dims[*dim].extent;
+    const bool isCovered = left > 1 && (dims & dimBit(*dim)) != 0;
+    const int64_t lanes = isCovered ? std::min(left, extent) : 1;
+    const bool isOutermost = (dims &= ~dimBit(*dim)) == 0;
+    if (isCovered && (stride == Access::kIrregular ||
+                      (!isOutermost && (extent % lanes != 0 || left % lanes != 0))))
+      return std::nullopt;
+    (stride < 0 ? low : high) += stride * (lanes - 1);
+    if (lanes < extent && stride != Access::kIrregular) aligned = std::gcd(aligned, stride * lanes);
+    left /= lanes;
+  }
+  const Window window = Window::covering(low, high, std::max<int64_t>(aligned, 1));
+  return Window::pays(window.vectors, vector) ? std::optional(window) : std::nullopt;
+}
+
 }  // namespace braze

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "scheduler/window.h"
 #include "scheduler/work.h"
 
 namespace braze {
@@ -22,5 +24,9 @@ struct AccessPattern {
   int elementBytes = 1;
   int alignment = 1;  ///< in bytes, of the start of every run
 };
+
+/// What a thread loads for `vector` neighbouring positions of `dims`, if a Window serves them.
+[[nodiscard]] std::optional<Window> windowFor(const Work& work, const Access& access, DimSet dims,
+                                              int64_t vector);
 
 }  // namespace braze

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "csrc/base/containers.h"
 #include "scheduler/access_pattern.h"
@@ -27,7 +28,7 @@ struct Requests {
   std::array<AccessPattern, 3> patterns;  ///< along each band
   double elements = 1;                    ///< of its register tile
   double width = 1;                       ///< of one request
-  double ownRun = 1;                      ///< the neighbouring elements that a nested loop reads
+  std::array<double, 3> spacing{};        ///< between the vectors of neighbouring threads
   double divisions = 0;
   bool guarded = false;
 
@@ -123,6 +124,14 @@ class Tallier {
           stepsOf(arithmetic.dims));
   }
 
+  /// Whether the vectors of a band after `position` serve the access as they are.
+  [[nodiscard]] bool isDenseAfter(int position, const Access& access) const {
+    return anyOf(std::span(tiling_.bands).subspan(position + 1), [&](const Band& band) {
+      const AccessPattern pattern(work_, access, band.dims);
+      return band.vector > 1 && pattern.isDense() && pattern.serves(band.vector);
+    });
+  }
+
   [[nodiscard]] Requests requestsFor(const Access& access) const {
     Requests requests{.elements = real(work_.domain.elements(access.dims & nested_))};
     const bool isShifted = tiling_.bands[0].peeled && (access.dims & tiling_.bands[0].dims) != 0;
@@ -133,19 +142,30 @@ class Tallier {
       if (!pattern.varies && !(isShifted && i == 1)) continue;
       const bool served =
           band.peeled ? access.dims != band.dims && pattern.isDense() : pattern.serves(band.vector);
-      const double distinct = real(served ? band.unroll : band.tile());
-      requests.elements *= served && pattern.isDense() ? real(band.tile()) : distinct;
-      if (served && pattern.isDense()) requests.width = real(band.vector);
+      const std::optional<Window> window =
+          served || band.peeled || requests.width > 1 || isDenseAfter(i, access)
+              ? std::nullopt
+              : windowFor(work_, access, dimsOf(i, access.dims), band.vector);
+      const double distinct = real(served || window ? band.unroll : band.tile());
+      requests.spacing[i] = std::abs(real(pattern.stride * band.vector));
+      if (window) {
+        requests.width = real(window->width);
+        requests.spacing[i] = real(window->width * window->vectors);
+        requests.elements *= distinct * requests.spacing[i];
+      } else if (served && pattern.isDense()) {
+        requests.width = real(band.vector);
+        requests.elements *= real(band.tile());
+      } else {
+        requests.elements *= distinct;
+      }
       requests.divisions += pattern.breaks * distinct;
       requests.guarded |= isGuarded(band);
     }
-    requests.ownRun = requests.width;
     for (DimSet set = access.dims & nested_; set != 0; set &= set - 1) {
       const int dim = std::countr_zero(set);
       if (access.strides[dim] != 1) continue;
       const int64_t extent = work_.domain.dims[dim].extent;
       const int64_t vector = std::gcd(extent, kNestedVector);
-      requests.ownRun = real(extent);
       if (AccessPattern(work_, access, dimBit(dim)).serves(vector)) requests.width = real(vector);
     }
     requests.width = std::min(requests.width, real(kMaxAlignment / access.elementBytes));
@@ -181,8 +201,7 @@ class Tallier {
       const Band& band = tiling_.bands[i];
       const double lanes = std::min(lanesLeft, real(band.threads));
       lanesLeft /= lanes;
-      const double step =
-          std::abs(real(requests.patterns[i].stride)) * real(band.vector) * access.elementBytes;
+      const double step = requests.spacing[i] * access.elementBytes;
       if (step < span + unit) {
         span += step * (lanes - 1);
       } else {
@@ -192,24 +211,43 @@ class Tallier {
     return pieces * std::max(1.0, span / unit);
   }
 
+  /// The stretch of memory that one cluster takes, in elements. Gaps within a sector do not end it.
+  [[nodiscard]] double runOf(const Access& access) const {
+    std::array<std::pair<int64_t, int64_t>, kMaxLoops> steps;  // stride, and how many are taken
+    auto end = steps.begin();
+    std::array<int64_t, 3> left{};
+    for (int i = 0; i < count(tiling_.bands); ++i) left[i] = tiling_.bands[i].perCluster();
+    for (auto dim = work_.order.rbegin(); dim != work_.order.rend(); ++dim) {
+      const int64_t extent = work_.domain.dims[*dim].extent;
+      int64_t taken = (nested_ & dimBit(*dim)) != 0 ? extent : 1;
+      for (int i = 0; i < count(tiling_.bands); ++i) {
+        if ((dimsOf(i, access.dims) & dimBit(*dim)) == 0) continue;
+        taken = std::min(left[i], extent);
+        left[i] = ceilDiv(left[i], extent);
+      }
+      if (access.strides[*dim] != 0) *end++ = {std::abs(access.strides[*dim]), taken};
+    }
+    std::sort(steps.begin(), end);
+    int64_t run = 1;
+    for (const auto& [stride, taken] : std::span(steps.begin(), end)) {
+      if (stride > run && real(stride - run) >= kSectorBytes / 2 / access.elementBytes) break;
+      run = std::max(run, stride * taken);
+    }
+    return real(run);
+  }
+
   void addTraffic(const Access& access, const Requests& requests, double passes) {
-    // The neighbouring elements that one cluster takes. Memory serves short runs badly.
-    double run = (access.dims & nested_) != 0 ? requests.ownRun : 1;
     double readers = 1;
     double bytes = access.bytes;
-    for (int round = 0; round < 2; ++round) {
-      for (int i = 0; i < count(tiling_.bands); ++i) {
-        const Band& band = tiling_.bands[i];
-        const AccessPattern& pattern = requests.patterns[i];
-        if (std::abs(real(pattern.stride)) == run)
-          run *= real(std::min(band.perCluster(), pattern.run));
-        if (round > 0) continue;
-        if (!pattern.varies && !access.writes) readers *= real(band.clusters() * band.cluster);
-        if ((access.dims & band.dims) == band.dims)
-          bytes *= real(band.extent) / real(work_.domain.elements(band.dims));
-      }
+    for (int i = 0; i < count(tiling_.bands); ++i) {
+      const Band& band = tiling_.bands[i];
+      if (!requests.patterns[i].varies && !access.writes)
+        readers *= real(band.clusters() * band.cluster);
+      if ((access.dims & band.dims) == band.dims)
+        bytes *= real(band.extent) / real(work_.domain.elements(band.dims));
     }
-    const double runBytes = run * access.elementBytes;
+    // Memory serves short runs badly.
+    const double runBytes = runOf(access) * access.elementBytes;
     const double waste = runBytes >= access.bytes ? 1 : std::max(1.0, kSectorBytes / runBytes);
     tally_.memoryBytes +=
         bytes * std::sqrt(waste) * (1 + k_.runOverheadBytes / std::max(runBytes, kSectorBytes));

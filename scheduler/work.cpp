@@ -99,7 +99,12 @@ class Tracer {
       access.strides[dim] = stride.value_or(Access::kIrregular);
       base = base - Expr::loop(dim, domain_.dims[dim].extent) * stride.value_or(0);
     }
-    access.alignment = static_cast<int>(std::gcd(knownDivisor(base) * bytes, alignment));
+    const auto alignmentOf = [&](const Expr& e) {
+      return static_cast<int>(std::gcd(knownDivisor(e) * bytes, alignment));
+    };
+    access.alignment = alignmentOf(base);
+    access.shift = base.constantTerm();
+    access.unshiftedAlignment = alignmentOf(base - access.shift);
     work_.accesses.push_back(std::move(access));
     return {.dims = offset.loops(), .access = count(work_.accesses) - 1, .offset = offset};
   }

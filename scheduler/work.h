@@ -26,6 +26,9 @@ struct Access {
   /// Its share of the bytes that the kernel moves to or from the tensor.
   double bytes;
   PassSet passes = 0;
+  /// The constant part of the offset, and the alignment in bytes that the address has without it.
+  int64_t shift = 0;
+  int unshiftedAlignment = 1;
 
   static constexpr int64_t kIrregular = int64_t{1} << 60;
 };

@@ -76,6 +76,20 @@ __device__ inline T divide(T a, T b) {
   return a == 0 ? a * quotient : quotient;
 }
 
+// divideByShared: for a divisor that many share, whose reciprocal the compiler then takes once. One
+// exact residual makes a quotient above 2^-79 correctly rounded; a smaller one may be 2 ulp off.
+__device__ inline float divideByShared(float a, float b) {
+  // A power of two that brings a small divisor just below 1, and a huge one down.
+  const uint32_t exponent = __float_as_uint(b) >> 23 & 255;
+  const float scale = exponent < 126   ? __uint_as_float((253 - exponent) << 23)
+                      : exponent < 253 ? 1.0f
+                                       : 0.25f;
+  const float dividend = a * scale, divisor = b * scale, inverse = 1.0f / divisor;
+  const float quotient = dividend * inverse, rest = fmaf(-divisor, quotient, dividend);
+  return (fabsf(rest) > 0.0f) & (fabsf(rest) <= 0x1.fffffep127f) ? fmaf(rest, inverse, quotient)
+                                                                 : quotient;
+}
+
 // truncatedQuotient: of integers, rounded toward zero; unspecified for a zero divisor
 template <class T>
 __device__ inline T truncatedQuotient(T a, T b) {
@@ -135,15 +149,20 @@ __device__ inline float quickExpm1(float a) {
   return fabsf(a) < 0.0078125f ? a * fmaf(a, 0.5f, 1.0f) : quickExp(a) - 1.0f;
 }
 
-// quickLogNear: log(a), given a - 1; the instruction's error is absolute, so a series serves near 1
-__device__ inline float quickLogNear(float a, float excess) {
+// rawLog2: one special-function instruction, whose error near 1 is absolute
+__device__ inline float rawLog2(float a) {
 #ifdef __CUDA_ARCH__
   asm("lg2.approx.f32 %0, %0;" : "+f"(a));
+  return a;
 #else
-  a = log2f(a);
+  return log2f(a);
 #endif
+}
+
+// quickLogNear: log(a), given a - 1; a series serves near 1
+__device__ inline float quickLogNear(float a, float excess) {
   const float series = excess * fmaf(excess, fmaf(excess, 0.333333333f, -0.5f), 1.0f);
-  return fabsf(excess) < 0.03125f ? series : a * 0.693147181f;
+  return fabsf(excess) < 0.03125f ? series : rawLog2(a) * 0.693147181f;
 }
 
 // quickLog: the natural logarithm
@@ -151,6 +170,45 @@ __device__ inline float quickLog(float a) { return quickLogNear(a, a - 1.0f); }
 
 // quickLog1p: log(1 + a)
 __device__ inline float quickLog1p(float a) { return quickLogNear(a + 1.0f, a); }
+
+// quickLog2: to base 2
+__device__ inline float quickLog2(float a) { return quickLog(a) * 1.44269504f; }
+
+// quickLog10: to base 10
+__device__ inline float quickLog10(float a) { return quickLog(a) * 0.434294482f; }
+
+// outOfLinePower: for the rare case, so that its code is there once
+__device__ __noinline__ float outOfLinePower(float a, float exponent) { return powf(a, exponent); }
+
+// quickPower: by way of base 2, where the logarithm's error is not multiplied much
+__device__ inline float quickPower(float a, float exponent) {
+  const float scaled = rawLog2(fabsf(a)) * exponent;
+  const bool isWhole = rintf(exponent) == exponent, isNegative = int(__float_as_uint(a)) < 0;
+  if (!((fabsf(exponent) <= 32.0f) & (scaled == scaled) & (isWhole | !isNegative)))
+    return outOfLinePower(a, exponent);
+  const bool isOdd = isWhole & (rintf(exponent * 0.5f) != exponent * 0.5f);
+  return isOdd ? copysignf(quickExp2(scaled), a) : quickExp2(scaled);
+}
+
+// outOfLineSine: likewise
+__device__ __noinline__ float outOfLineSine(float a, float turns) {
+  return turns == 0.0f ? sinf(a) : cosf(a);
+}
+
+// quickSine: of a + turns * pi, where turns is 0 or 1/2, from a minimax fit around the nearest zero
+__device__ inline float quickSine(float a, float turns) {
+  if (!(fabsf(a) <= 32768.0f)) return outOfLineSine(a, turns);
+  // Adding 1.5 * 2^23 rounds to a whole number, whose parity is then the lowest bit.
+  const float rounded = fmaf(a, 0.318309886f, turns) + 12582912.0f;
+  const float zero = rounded - 12582912.0f - turns;
+  float r = fmaf(zero, -3.1415925f, a);
+  r = fmaf(zero, -1.0780605e-14f, fmaf(zero, -1.50995788e-7f, r));
+  // The fit ends just above 1, so that the peaks are exactly 1.
+  float series = fmaf(r * r, -1.852368e-4f, 8.31388403e-3f);
+  series = fmaf(fmaf(series, r * r, -0.166658282f), r * r, 1.0f);
+  const float sine = copysignf(fminf(fabsf(r) * series, 1.0f), r);
+  return __uint_as_float(__float_as_uint(sine) ^ __float_as_uint(rounded) << 31);
+}
 
 // quickReciprocal: over the whole range
 __device__ inline float quickReciprocal(float a) {

@@ -5,6 +5,7 @@
 
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
+#include "csrc/ir/expr_bounds.h"
 #include "csrc/ir/primitives.h"
 #include "csrc/ops/elementwise.h"
 
@@ -119,13 +120,17 @@ TensorView spread(TensorView x, int axis, const Expr& start, int64_t step, const
                   const Operand& fill) {
   axis = wrapAxis(axis, x.rank());
   const Expr length = x.size(axis);
-  if (step > 1 && length != 0 && length != 1) {
-    Shape shape = x.shape();
-    shape[axis] = length * step;
-    x = reshape(pad(unsqueeze(x, {axis + 1}), axis + 1, 0, step - 1, fill), shape);
-    x = narrow(x, axis, 0, (length - 1) * step + 1);
-  }
-  return pad(x, axis, start, extent - start - x.size(axis), fill);
+  if (step == 1 || length == 0 || length == 1)
+    return pad(x, axis, start, extent - start - length, fill);
+  // Slices that interleave then differ only along a new short axis.
+  const int64_t phase = start.isConstant() ? start.value() % step : 0;
+  const Expr first = start - phase;
+  Shape shape = x.shape();
+  shape[axis] = length * step;
+  x = reshape(pad(unsqueeze(x, {axis + 1}), axis + 1, phase, step - 1 - phase, fill), shape);
+  if (!provablyNonNegative(extent - first - shape[axis]))
+    x = narrow(x, axis, 0, (length - 1) * step + phase + 1);
+  return pad(x, axis, first, extent - first - x.size(axis), fill);
 }
 
 TensorView replaceSlice(TensorView x, int axis, const Expr& start, int64_t step, TensorView part) {

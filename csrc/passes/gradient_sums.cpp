@@ -58,22 +58,23 @@ class Tiling {
 };
 
 /// The same piece with a step of 1.
-GradientPiece withoutGaps(GradientPiece piece) {
+GradientPiece withoutGaps(GradientPiece piece, const Shape& shape) {
   auto& [axis, start, step] = piece.place;
-  const int64_t reach = (piece.value.size(axis).value() - 1) * std::abs(step);
-  if (step < 0) {
-    piece.value = flip(piece.value, axis);
-    start = start - reach;
-  }
-  piece.value = spread(piece.value, axis, 0, std::abs(step), reach + 1);
-  step = 1;
-  return piece;
+  const int64_t length = piece.value.size(axis).value();
+  const int64_t distance = length == 1 ? 1 : std::abs(step);
+  if (step < 0) piece.value = flip(piece.value, axis);
+  const int64_t lowest = start.value() - (step < 0 ? (length - 1) * distance : 0);
+  // It takes whole steps where it can, so that pieces which interleave have one range.
+  const int64_t first = lowest - lowest % distance;
+  const int64_t extent = std::min(length * distance, shape[axis].value() - first);
+  return {{axis, first, 1}, spread(piece.value, axis, lowest - first, distance, extent)};
 }
 
 /// Pieces that do not overlap become one concatenation.
 TensorView assemble(const std::vector<GradientPiece>& pieces, const Shape& shape) {
   std::map<std::tuple<int, int64_t, int64_t>, GradientPiece> byRange;
-  for (const GradientPiece& piece : mapped(pieces, withoutGaps)) {
+  for (const GradientPiece& given : pieces) {
+    const GradientPiece piece = withoutGaps(given, shape);
     const int axis = piece.place.axis;
     GradientPiece& same =
         byRange[{axis, piece.place.start.value(), piece.value.size(axis).value()}];

@@ -38,11 +38,15 @@ std::vector<Band> Problem::vectorized(const Band& band) const {
   const bool takesPartOfVector =
       sizes == Sizes::Exact || band.extent > kLongAxis || band.dims != columns();
   std::vector<int64_t> widths;
+  std::vector<int64_t> windowed;
   for (const Access* access : work.majorAccesses()) {
     const AccessPattern pattern(work, *access, band.dims);
-    if (!pattern.isDense()) continue;
     int64_t width = kMaxAlignment / access->elementBytes;
     const int64_t extent = work.domain.elements(band.dims);
+    if (pattern.varies && !pattern.serves(width) && width <= extent && takesPartOfVector &&
+        windowFor(work, *access, band.dims, width))
+      addUnique(windowed, width);
+    if (!pattern.isDense()) continue;
     while (width > 1 && (!pattern.serves(width) || width > extent))
       width = takesPartOfVector ? width / 2 : 1;
     addUnique(widths, width);
@@ -50,6 +54,7 @@ std::vector<Band> Problem::vectorized(const Band& band) const {
       addUnique(widths, width / 2);
   }
   if (widths.empty()) widths = {1};
+  for (const int64_t width : windowed) addUnique(widths, width);
   return mapped(widths, [&](int64_t width) { return Band{band.dims, band.extent, width}; });
 }
 
