@@ -57,8 +57,7 @@ class ReductionBuilder {
           elements ? max
                    : apply(ElementOp::Where, {apply(ElementOp::Equal, {max, lowest}), zero, max});
       const ValueId difference = graph_.apply(ElementOp::Sub, {x, shift});
-      // The quick exponential is precise near 0, where the terms that count are. A whole row's
-      // terms are shared with the Fusion's own, so they take its formula.
+      // Only a whole row's terms can be shared with the Fusion's own.
       return {max, over(Combiner::Sum,
                         graph_.apply(ElementOp::Exp, {difference}, approximate_ || !elements))};
     }

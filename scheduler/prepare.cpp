@@ -1,7 +1,6 @@
 #include "scheduler/prepare.h"
 
 #include <numeric>
-#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -16,6 +15,7 @@
 #include "csrc/passes/rebuild.h"
 #include "csrc/passes/rounding.h"
 #include "csrc/passes/simplify.h"
+#include "scheduler/online_sums.h"
 
 namespace braze {
 namespace {
@@ -27,26 +27,6 @@ constexpr int64_t kEnoughBlocks = 512;
 constexpr int64_t kResultsPerBlock = 64;
 constexpr int64_t kLeastChunk = 4096;
 constexpr int64_t kScanChunk = 2048;
-
-/// The Max that `sum` shifts its exponentials by, if it is a sum of that form.
-std::optional<TensorId> shiftOf(const Fusion& fusion, const Node& sum) {
-  if (!reduces(sum, Combiner::Sum) || !applies(fusion[sum.operands[0]], ElementOp::Exp))
-    return std::nullopt;
-  const Node& exponential = fusion[sum.operands[0]];
-  const Node& difference = fusion[exponential.operands[0]];
-  if (!applies(difference, ElementOp::Sub) || exponential.dtype != sum.dtype ||
-      difference.dtype != sum.dtype)
-    return std::nullopt;
-  const Node& spread = fusion[difference.operands[1]];
-  const auto* broadcast = spread.as<op::Broadcast>();
-  if (broadcast == nullptr) return std::nullopt;
-  const Node& max = fusion[spread.operands[0]];
-  const Axes added =
-      filtered(positions(broadcast->source), [&](int axis) { return broadcast->source[axis] < 0; });
-  const bool matches = reduces(max, Combiner::Max) && max.operands[0] == difference.operands[0] &&
-                       max.logical == sum.logical && added == combinedAxes(sum);
-  return matches ? std::optional(spread.operands[0]) : std::nullopt;
-}
 
 /// A reduction as two: first over the axes that are not in `later`, after one axis is cut in two.
 struct Stages {
@@ -105,15 +85,27 @@ std::vector<TensorView> joinParts(Combiner combiner, const std::vector<TensorVie
   return {means[0], sum(parts[1], axes) + each * means[1], each * means[2]};
 }
 
+/// Chunks that fill the axis exactly save a kernel that cuts the result to its length.
+int64_t scanChunkFor(int64_t length) {
+  int64_t best = kScanChunk;
+  for (int64_t chunk = kScanChunk / 4; chunk <= 2 * kScanChunk; ++chunk) {
+    const bool isBetter =
+        length % best != 0 || std::gcd(chunk, kMaxAlignment) > std::gcd(best, kMaxAlignment);
+    if (length % chunk == 0 && isBetter) best = chunk;
+  }
+  return best;
+}
+
 TensorView scanInChunks(TensorView x, const op::Scan& scan, DataType dtype) {
   const int axis = scan.axis;
   const int64_t length = x.size(axis).value();
-  const int64_t chunks = ceilDiv(length, kScanChunk);
+  const int64_t chunk = scanChunkFor(length);
+  const int64_t chunks = ceilDiv(length, chunk);
   const DataType wide = computeType(dtype);
   const TensorView identity = prim::constant(x.fusion(), identityOf(scan.combiner, wide)[0], wide);
-  const TensorView padded = prim::pad(x, axis, 0, chunks * kScanChunk - length, identity);
+  const TensorView padded = pad(x, axis, 0, chunks * chunk - length, identity);
   Shape shape = x.shape();
-  shape[axis] = kScanChunk;
+  shape[axis] = chunk;
   shape.insert(shape.begin() + axis, chunks);
   const TensorView chunked = reshape(padded, shape);
 
@@ -123,26 +115,7 @@ TensorView scanInChunks(TensorView x, const op::Scan& scan, DataType dtype) {
   const TensorView starts = unsqueeze(prim::scan(scan.combiner, earlier, axis, wide), {axis + 1});
   const TensorView within = prim::scan(scan.combiner, chunked, axis + 1, wide);
   const TensorView joined = prim::elementwise(ElementOp::Add, {starts, within}, dtype);
-  return prim::slice(reshape(joined, padded.shape()), axis, 0, length);
-}
-
-/// Makes one online reduction of `m = max(x)` and `sum(exp(x - m))`.
-Fusion joinSumsOfExponentials(const Fusion& fusion) {
-  std::unordered_map<TensorId, TensorId> sumOf;
-  for (TensorId id = 0; id < fusion.size(); ++id) {
-    if (const auto max = shiftOf(fusion, fusion[id])) sumOf.emplace(*max, id);
-  }
-  std::unordered_map<TensorId, TensorView> sums;
-  return rebuild(fusion, [&](Fusion& result, Node node, TensorId original) {
-    if (const auto sum = sums.find(original); sum != sums.end()) return sum->second;
-    const auto sum = sumOf.find(original);
-    if (sum == sumOf.end()) return result.add(std::move(node));
-    node.op =
-        op::Reduce{Combiner::SumExp, std::get<op::Reduce>(fusion[sum->second].op).approximate};
-    const TensorView max = result.add(std::move(node));
-    sums[sum->second] = prim::checked(result, {op::Component{1}, max.dtype(), {}, {max.id()}});
-    return max;
-  });
+  return narrow(reshape(joined, padded.shape()), axis, 0, length);
 }
 
 std::vector<TensorView> reduceInStages(Fusion& fusion, const Node& node, const Stages& stages) {

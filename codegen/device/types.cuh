@@ -125,15 +125,50 @@ struct Codec<bfloat16> {
 struct float8_e4m3 {
   uint8_t bits;
 };
+#if __CUDA_ARCH__ >= 890
+template <>
+struct Codec<float8_e4m3> {
+  static __device__ __forceinline__ float decode(uint32_t word, int lane) {
+    uint32_t halves;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(uint16_t(word >> lane / 2 * 16)));
+    return Codec<float16>::decode(halves, lane % 2);
+  }
+  // The instruction saturates, so what would round past 448 is made NaN first.
+  static __device__ __forceinline__ uint32_t encode(float low, float high) {
+    const float nan = __uint_as_float(0x7fffffffu);
+    uint16_t pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;"
+        : "=h"(pair)
+        : "f"(fabsf(low) > 464.0f ? nan : low), "f"(fabsf(high) > 464.0f ? nan : high));
+    return pair;
+  }
+};
+#else
 template <>
 struct Codec<float8_e4m3> : SmallFloat<4, 3, false> {};
+#endif
 
 // float8_e5m2: the upper half of a float16.
 struct float8_e5m2 {
   uint8_t bits;
 };
+#if __CUDA_ARCH__ >= 890
+template <>
+struct Codec<float8_e5m2> {
+  static __device__ __forceinline__ float decode(uint32_t word, int lane) {
+    return Codec<float16>::decode((word >> lane * 8 & 0xffu) << 8, 0);
+  }
+  // The instruction saturates, and infinity is the code after the largest number.
+  static __device__ __forceinline__ uint32_t encode(float low, float high) {
+    uint16_t pair;
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(low), "f"(high));
+    return pair + (fabsf(low) >= 61440.0f ? 1u : 0u) + (fabsf(high) >= 61440.0f ? 0x100u : 0u);
+  }
+};
+#else
 template <>
 struct Codec<float8_e5m2> : SmallFloat<5, 2, true> {};
+#endif
 
 // roundTo: the nearest value of a narrow float type.
 template <class T>

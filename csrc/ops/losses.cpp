@@ -1,6 +1,7 @@
 #include "csrc/ops/losses.h"
 
 #include "csrc/base/check.h"
+#include "csrc/ir/number.h"
 #include "csrc/ops/elementwise.h"
 #include "csrc/ops/normalization.h"
 
@@ -77,10 +78,17 @@ TensorView crossEntropy(TensorView logits, TensorView target, const ClassLossOpt
   const int axis = classes.axis;
   const TensorView wide = widen(logits);
   const auto [highest, logSum] = logSoftmaxParts(wide, axis);
-  TensorView losses = (logSum - (gather(wide, axis, classes.index) - highest)) * classes.weight;
+  const TensorView picked = gather(wide, axis, classes.index);
+  TensorView losses = (logSum - (picked - highest)) * classes.weight;
   if (options.labelSmoothing) {
     const TensorView share = options.labelSmoothing->as(logits.fusion(), wide.dtype());
-    const TensorView even = mean(weighted(logSum - (wide - highest), options.weight), {axis}, true);
+    // Measured from the target's logit, the mean need not wait for the maximum.
+    const TensorView origin =
+        detach(ifPositive(abs(picked) - highestFinite(wide.dtype()), 0.0, picked));
+    const TensorView even =
+        options.weight.defined()
+            ? mean(weighted(logSum - (wide - highest), options.weight), {axis}, true)
+            : logSum - (origin - highest) - mean(wide - origin, {axis}, true);
     losses = losses * (1.0 - share) + even * share;
   }
   return overTargets(losses, classes, options.reduction, logits.dtype()).loss;

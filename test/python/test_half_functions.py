@@ -16,6 +16,14 @@ def functions(x):
         "expm1": x.expm1(),
         "log": x.log(),
         "log1p": x.log1p(),
+        "log2": x.log2(),
+        "log10": x.log10(),
+        "sin": x.sin(),
+        "cos": x.cos(),
+        "root": x.pow(0.375),
+        "odd power": x.pow(5.0),
+        "even power": x.pow(-4.0),
+        "power": x.pow(x.flip(0).roll(12345)),
         "sqrt": x.sqrt(),
         "reciprocal": x.reciprocal(),
         "quotient": x / x.flip(0),
@@ -39,6 +47,7 @@ def test_the_error_is_little_more_than_the_rounding(dtype, device):
         smallest = max(limits.tiny * limits.eps * 0.6, 128 * torch.finfo(torch.float32).tiny)
         close = torch.isclose(got.double(), exact, limits.eps / 2 + 3e-5, smallest, equal_nan=True)
         wrong = ~close & (got != exact.to(dtype))
+        wrong |= (exact == 0) & (got.signbit() != exact.signbit())
         assert not wrong.any(), (
             f"{name} of {x[wrong][:4]}: {got[wrong][:4]}, not {exact[wrong][:4]}"
         )

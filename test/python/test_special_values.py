@@ -8,7 +8,7 @@ import torch
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 
 import braze
-from checks import fusing
+from checks import agree, fusing, rand
 from judging import FLOATS, INTEGERS, Case, assert_all_agree, short
 from op_samples import OPS, dtypes_of
 
@@ -63,3 +63,44 @@ def test_float8_is_converted_and_moved_as_in_eager(storage, dtype, device):
     for ours, theirs in zip(got, program(*arguments), strict=True):
         assert ours.dtype == theirs.dtype
         torch.testing.assert_close(ours.float(), theirs.float(), rtol=0, atol=0, equal_nan=True)
+
+
+def quotient(a, b):
+    return a / b
+
+
+def test_a_shared_divisor_gives_eagers_bits(device):
+    generator = torch.Generator().manual_seed(0)
+    any_bits = torch.randint(-(2**31), 2**31, (256,), generator=generator).int().view(torch.float32)
+    limits = torch.finfo(torch.float32)
+    edges = torch.tensor([*REALS, limits.max, limits.tiny, limits.tiny / 64, 2 - 2**-23, 127, 448])
+    values = torch.cat([any_bits, edges, torch.randn(256, generator=generator)]).to(device)
+    with fusing():
+        report = braze.explain(quotient, values, values[:, None], timed=False)
+        got = braze.script(quotient)(values, values[:, None])
+    assert "divideByShared" in report.kernels[0].source
+    want = values / values[:, None]
+    tiny = want.abs() < 2**-79
+    torch.testing.assert_close(got[~tiny], want[~tiny], rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(got[tiny], want[tiny], rtol=2**-22, atol=2**-148)
+    assert torch.equal(got[tiny].signbit(), want[tiny].signbit())
+
+
+def log_sum_exp(x):
+    return torch.logsumexp(x, 1)
+
+
+def smoothed(x, target):
+    return torch.nn.functional.cross_entropy(x, target, label_smoothing=0.1, reduction="none")
+
+
+@pytest.mark.parametrize("length", [5, 40_000])
+@pytest.mark.parametrize("fn", [log_sum_exp, smoothed])
+def test_one_pass_over_rows_that_are_far_out_or_infinite(fn, length, device):
+    x = rand(device, 8, length)
+    x[1] += 1e6
+    x[2] = -math.inf
+    x[3, 0], x[4, 1], x[5, 0], x[6, 1], x[7, 2] = -math.inf, -math.inf, math.inf, math.inf, math.nan
+    args = (x,) if fn is log_sum_exp else (x, x.new_zeros(8, dtype=torch.long))
+    with fusing():
+        agree(braze.script(fn), fn, lambda: args)
