@@ -6,10 +6,18 @@ os.environ["BRAZE_STRICT"] = "1"
 
 import pytest
 import torch
+from torch.jit import _freeze, _script, _serialization, _trace
 
 import braze
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+# PyTorch 2.16 still has these, but no longer lists them in torch.jit.
+for module, name in (
+    (_script, "script"), (_trace, "trace"), (_freeze, "freeze"),
+    (_serialization, "save"), (_serialization, "load"),
+):  # fmt: skip
+    setattr(torch.jit, name, getattr(module, name))
 
 
 def pytest_addoption(parser):

@@ -5,6 +5,7 @@
 #include <torch/csrc/autograd/saved_variable.h>
 
 #include <mutex>
+#include <type_traits>
 #include <utility>
 
 #include "csrc/base/containers.h"
@@ -194,6 +195,16 @@ class GroupBackward final : public torch::autograd::Node {
   c10::SmallVector<size_t, 4> arrived_;  ///< those that had a gradient in the latest pass
 };
 
+/// Newer versions of PyTorch count a node's references in the node.
+template <class Node, class... Arguments>
+auto makeNode(const Arguments&... arguments) {
+  if constexpr (std::is_base_of_v<c10::intrusive_ptr_target, Node>) {
+    return c10::make_intrusive<Node>(arguments...);
+  } else {
+    return std::shared_ptr<Node>(new Node(arguments...), [](auto* node) { deleteNode(node); });
+  }
+}
+
 }  // namespace
 
 TrainingForward AutogradLauncher::planGradients(Fusion concrete,
@@ -211,9 +222,7 @@ AutogradLauncher::AutogradLauncher(TrainingForward forward, c10::Device device, 
 
 void AutogradLauncher::record(const FusionArguments& arguments, const Tensors& outputs) const {
   if (!derivative_) return;
-  const std::shared_ptr<GroupBackward> node(new GroupBackward(derivative_, arguments),
-                                            torch::autograd::deleteNode);
-  node->attach(arguments, outputs);
+  makeNode<GroupBackward>(derivative_, arguments)->attach(arguments, outputs);
 }
 
 }  // namespace braze::frontend

@@ -16,6 +16,7 @@
 #include "csrc/passes/rounding.h"
 #include "csrc/reference/evaluate.h"
 #include "frontend/aten/data_types.h"
+#include "frontend/call/float8_overflow.h"
 #include "frontend/call/settings.h"
 
 namespace braze::frontend {
@@ -71,6 +72,8 @@ Launcher::Launcher(Fusion concrete, c10::Device device, Engine engine, const Sch
     written_.push_back(
         static_cast<int>(std::ranges::find(concrete.inputs(), target) - concrete.inputs().begin()));
   }
+  // A schedule names tensors by their ids, which must stay.
+  if (schedule == nullptr) concrete = withEagersFloat8Overflow(std::move(concrete));
   if (engine == Engine::Reference) {
     settled_ = settleRounding(concrete);
     return;

@@ -7,6 +7,8 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 import torch
 from torch import nn
+from torch.jit._script import script as torchscript  # torch.jit lacks it from 2.16 on
+from torch.overrides import has_torch_function
 
 from braze._library import bind, calls, ops
 from braze._mirror import MODULE_INTERNALS, Mirror
@@ -18,8 +20,8 @@ R = TypeVar("R")
 def _to_torchscript(target: Any) -> Any:
     with warnings.catch_warnings():
         # That TorchScript is deprecated is nothing that the caller of braze.script can act on.
-        warnings.filterwarnings("ignore", ".*torch.jit.script.*", DeprecationWarning)
-        return torch.jit.script(target)
+        warnings.filterwarnings("ignore", ".*torch.jit.script.*")
+        return torchscript(target)
 
 
 def _fuse(source: Any) -> tuple[Callable[[tuple[Any, ...]], Any], Any]:
@@ -44,8 +46,11 @@ def _fuse(source: Any) -> tuple[Callable[[tuple[Any, ...]], Any], Any]:
 
 def _has_subclass(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """TorchScript would pass over the __torch_function__ of a subclass."""
-    tensors = (x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor))
-    return any(type(x) not in (torch.Tensor, nn.Parameter) for x in tensors)
+    given = (*args, *kwargs.values())
+    tensors = (x for x in given if isinstance(x, torch.Tensor))
+    return has_torch_function(given) and any(
+        type(x) not in (torch.Tensor, nn.Parameter) for x in tensors
+    )
 
 
 def _fuse_function(target: Any, scripted: Any) -> Any:

@@ -70,6 +70,11 @@ TEST(DataTypes, RoundAsTorchsDo) {
        filtered<DataType>({kDataTypes.begin(), kDataTypes.end()}, isNarrowFloat)) {
     const std::vector<Number> wanted = valuesOf(source.to(toScalarType(dtype)).to(at::kDouble));
     for (const int i : positions(exact)) {
+      // Versions of PyTorch differ on this overflow, and test_special_values.py follows each.
+      if (dtype == DataType::Float8E4M3 && std::abs(std::get<double>(exact[i])) > 464) {
+        ASSERT_THAT(std::get<double>(convert(exact[i], dtype)), testing::IsNan());
+        continue;
+      }
       ASSERT_THAT(std::get<double>(convert(exact[i], dtype)),
                   testing::NanSensitiveDoubleEq(std::get<double>(wanted[i])))
           << nameOf(dtype) << " of " << std::get<double>(exact[i]);
