@@ -51,7 +51,8 @@ void checkFits(const Loops& loops, const ValueGraph& graph, const DeviceDescript
                          "{} does not have these tensor cores", device.name);
   }
   for (ValueId id = 0; id < graph.size(); ++id) {
-    const LoopSet all = graph[id].loops | loopSetOf(graph[id].bound);
+    const bool runsBound = graph[id].kind != Value::Kind::Pick;
+    const LoopSet all = graph[id].loops | (runsBound ? loopSetOf(graph[id].bound) : 0);
     const int64_t tile = loops.iterations(loops.select(all, isRegisterTile)).value();
     check<ScheduleError>(tile <= kMaxRegisterTile, "a register tile of {} elements is too large",
                          tile);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "csrc/base/containers.h"
+#include "frontend/aten/versions.h"
 
 namespace braze::aten {
 
@@ -31,6 +32,11 @@ int normalizedAxes(Call& call, TensorView x) {
               std::equal(shape.rbegin(), shape.rend(), sizes.rbegin()),
           "the input does not end in the normalised shape");
   return count(shape);
+}
+
+Format groupNormFormat(const Call& call, const Tensor& input) {
+  return call.onCuda() && !kCudaGroupNormKeepsChannelsLast ? Format::Contiguous
+                                                           : suggestedFormat(input.geometry());
 }
 
 }  // namespace braze::aten

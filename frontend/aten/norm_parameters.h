@@ -16,4 +16,7 @@ DataType parameterType(Call& call, TensorView x, std::initializer_list<std::stri
 /// The number of axes in "normalized_shape", which must be the last ones of `x`.
 [[nodiscard]] int normalizedAxes(Call& call, TensorView x);
 
+/// Of a group norm's result, and of its input's gradient.
+[[nodiscard]] Format groupNormFormat(const Call& call, const Tensor& input);
+
 }  // namespace braze::aten

@@ -27,8 +27,8 @@ def _to_torchscript(target: Any) -> Any:
 def _fuse(source: Any) -> tuple[Callable[[tuple[Any, ...]], Any], Any]:
     """Two ways to call a ScriptFunction fused, or the `forward` of a ScriptModule.
 
-    The first is quick, and gives NotImplemented unless it gets plain tensors and numbers. The second
-    is a ScriptFunction.
+    The first is quick, and gives NotImplemented unless it gets plain tensors and numbers. The
+    second is a ScriptFunction.
     """
     ops.warm_up()
     unit: Any = torch._C.CompilationUnit()

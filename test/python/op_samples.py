@@ -83,6 +83,7 @@ LEFT_TO_PYTORCH = {
         ),
     ),
     "nn.functional.one_hot": ("no number of classes", lambda s: s.kwargs["num_classes"] < 0),
+    "logit": ("an `eps` above 0.5", lambda s: (s.kwargs.get("eps") or max([0, *s.args])) > 0.5),
     "narrow": ("a tensor as the start", lambda s: isinstance(s.args[1], Tensor)),
     "repeat_interleave": (
         "a tensor of counts",
@@ -247,6 +248,7 @@ types can be converted, viewed and concatenated. Dropout, `rand`, `randn` and `b
 tested by distribution."""
 ALSO_LEFT = """\
 - Special functions such as `erfinv`, `lgamma` and `digamma`; sorting, `topk` and scatters.
+- `hardtanh` of uint8 with a bound that uint8 cannot hold.
 - Copies between devices.
 - Sparse, complex, quantized and nested tensors, and tensors with more than 64 axes.
 - A loss whose input and target differ in dtype, but for class indices and probabilities.

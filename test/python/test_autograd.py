@@ -224,3 +224,18 @@ def test_training_follows_eager(device):
                 F.cross_entropy(model(x), target).backward()
                 optimizer.step()
     torch.testing.assert_close(fused.state_dict(), eager.state_dict())
+
+
+def clamps(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    by_numbers = x.clamp(0.0, 1.0) + 3 * x.clamp_min(1.0) + 5 * x.clamp_max(0.0)
+    by_tensors = 7 * x.clamp(low, high) + 11 * x.clamp_min(low) + 13 * x.clamp_max(high)
+    return by_numbers + by_tensors + torch.margin_ranking_loss(x, low, high, 0.0, 0)
+
+
+def test_a_value_at_its_bound_gets_the_gradient_that_this_pytorch_gives(device):
+    def args():
+        steps = torch.tensor([-1.0, 0.0, 1.0, 2.0], device=device)
+        return [x.clone().requires_grad_() for x in torch.cartesian_prod(*[steps] * 3).t()]
+
+    with fusing():
+        agree(braze.script(clamps), clamps, args)

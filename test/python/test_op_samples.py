@@ -42,8 +42,15 @@ def test_translation_agrees_on_the_reference_evaluator(op, exhaustive):
         assert assert_all_agree(cases, batch=8)
 
 
+REQUIREMENTS = (ROOT / "requirements-dev.txt").read_text()
+
+
 def test_the_table_in_the_docs_is_current():
-    assert (ROOT / "docs/operators.md").read_text() == document()
+    written, current = (ROOT / "docs/operators.md").read_text(), document()
+    if f"torch=={torch.__version__.partition('+')[0]}\n" not in REQUIREMENTS:
+        # Which dtypes have samples depends on the version.
+        written, current = (text.replace("✓", "") for text in (written, current))
+    assert written == current
 
 
 def channels_last_results(x, weight):

@@ -39,7 +39,9 @@ def case_of(op, dtype, device):
             inputs = tuple(
                 x.clamp(min=1) if i == (op.name != "__rmod__") else x for i, x in enumerate(inputs)
             )
-    return Case(f"{op.full_name} {short(dtype)}", lambda *xs: [op.op(*xs, **kwargs)], inputs)
+    name = f"{op.full_name} {short(dtype)}"
+    declines = name == "nn.functional.hardtanh uint8"  # its lower bound is -1
+    return Case(name, lambda *xs: [op.op(*xs, **kwargs)], inputs, may_decline=declines)
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.int8, torch.uint8], ids=short)

@@ -7,9 +7,14 @@
 
 #include "csrc/base/containers.h"
 #include "frontend/aten/table.h"
+#include "frontend/aten/versions.h"
 
 namespace braze::aten {
 namespace {
+
+TensorView hinge(TensorView x) {
+  return clampToNumber(floatingType(x.dtype()), ElementOp::AtLeast, x, 0.0);
+}
 
 LossReduction reductionOf(Call& call) {
   const int64_t code = call["reduction"].integer();
@@ -108,7 +113,7 @@ Results marginRanking(Call& call) {
           "the tensors differ in rank");
   require(first.dtype() != DataType::Bool && second.dtype() != DataType::Bool,
           "the operator is not defined for bool");
-  const TensorView losses = clampMin(-target * (first - second) + call["margin"].operand(), 0.0);
+  const TensorView losses = hinge(-target * (first - second) + call["margin"].operand());
   const TensorView result = reduceLoss(widen(losses), reductionOf(call), losses.dtype());
   if (result.rank() == 0) return fresh(result);
   return freshPointwise(result, {call["target"].tensor(), call[0].tensor(), call[1].tensor()});
@@ -134,13 +139,13 @@ void addElementLosses(Table& table) {
               requireAlike(c);
               return -logSigmoid(x * y);
             }));
-  table.add("hinge_embedding_loss",
-            elementLoss(
-                [](T x, T y, Call& c) {
-                  return where(ne(y, 1), clampMin(c["margin"].like(x) - x, 0.0), 0.0) +
-                         where(ne(y, -1), x, 0.0);
-                },
-                {.followsTarget = true}));
+  table.add("hinge_embedding_loss", elementLoss(
+                                        [](T x, T y, Call& c) {
+                                          return where(ne(y, 1), hinge(c["margin"].like(x) - x),
+                                                       0.0) +
+                                                 where(ne(y, -1), x, 0.0);
+                                        },
+                                        {.followsTarget = true}));
   table.add("poisson_nll_loss",
             elementLoss(
                 [](T x, T y, Call& c) {

@@ -83,7 +83,7 @@ Results groupNormGradient(Call& call) {
   };
   const TensorView ofInput =
       g * scale - (centred * (groupMean(projection) * inverse) + groupMean(total));
-  const Format format = call.onCuda() ? Format::Contiguous : suggestedFormat(input.geometry());
+  const Format format = groupNormFormat(call, input);
   return masked(call, fresh(reshape(roundTo(ofInput, x.dtype()), x.shape()), format),
                 {sum(projection, {0}), sum(total, {0})}, channels, parameters);
 }

@@ -5,6 +5,7 @@
 #include "csrc/base/arithmetic.h"
 #include "frontend/aten/norm_parameters.h"
 #include "frontend/aten/table.h"
+#include "frontend/aten/versions.h"
 
 namespace braze::aten {
 namespace {
@@ -61,11 +62,13 @@ Rule groupNormRule(bool withStatistics) {
     const int64_t groups = call[withStatistics ? "group" : "num_groups"].integer();
     require(x.rank() >= 2 && groups > 0 && input.sizes()[1] % groups == 0,
             "the groups do not divide the channels");
+    require(!kGroupNormRejectsEmptyGroups || product(std::span(input.sizes()).subspan(1)) > 0,
+            "the groups are empty");
     const DataType parameters =
         parameterType(call, x, {"weight", "bias"}, {input.sizes()[1]}, !call.onCuda());
     const Normalized norm =
         groupNorm(x, groups, call["weight"].value(), call["bias"].value(), call["eps"].operand());
-    const Format format = call.onCuda() ? Format::Contiguous : suggestedFormat(input.geometry());
+    const Format format = groupNormFormat(call, input);
     if (!withStatistics) return fresh(norm.result, format);
     require(call["N"].integer() == input.sizes()[0] && call["C"].integer() == input.sizes()[1] &&
                 call["HxW"].integer() == product(std::span(input.sizes()).subspan(2)) &&

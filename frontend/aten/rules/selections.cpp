@@ -5,9 +5,23 @@
 #include "csrc/ir/number.h"
 #include "csrc/ir/primitives.h"
 #include "frontend/aten/table.h"
+#include "frontend/aten/versions.h"
 
 namespace braze::aten {
 namespace {
+
+/// The forms differ only in their gradients at ties.
+TensorView betweenTensors(TensorView x, TensorView low, TensorView high) {
+  if (!kClampYieldsAtTies) return clamp(x, where(eq(low, high), detach(low), low), high);
+  return where(low < high, minimum(maximum(x, low), high), clamp(x, low, high));
+}
+
+TensorView bounded(TensorView x, ElementOp op, const Argument& bound, DataType dtype) {
+  if (!bound.isTensor() || !kClampYieldsAtTies)
+    return clampToNumber(dtype, op, x, bound.fitting(dtype));
+  const ElementOp sharing = op == ElementOp::AtLeast ? ElementOp::Maximum : ElementOp::Minimum;
+  return applyAs(dtype, sharing, {x, bound.fitting(dtype)});
+}
 
 TensorView clamped(Call& call) {
   const TensorView x = call[0].value();
@@ -21,16 +35,11 @@ TensorView clamped(Call& call) {
   const DataType dtype = commonType(operands);
   const bool isExtreme = operands.size() == 2 && !operands[1].isScalar();
   require(dtype != DataType::Bool || isExtreme, "the operator is not defined for bool");
+  if (low.isTensor() && high.isTensor())
+    return betweenTensors(cast(x, dtype), cast(low.value(), dtype), cast(high.value(), dtype));
   TensorView result = x;
-  if (low.isTensor() && high.isTensor()) {
-    // Eager gives the lower bound no gradient where the bounds meet.
-    const TensorView lowest = cast(low.value(), dtype);
-    result = clampMin(cast(x, dtype), where(eq(lowest, high.value()), detach(lowest), lowest));
-  } else if (low.given()) {
-    result = applyAs(dtype, ElementOp::AtLeast, {result, low.fitting(dtype)});
-  }
-  if (high.given()) result = applyAs(dtype, ElementOp::AtMost, {result, high.fitting(dtype)});
-  return result;
+  if (low.given()) result = bounded(result, ElementOp::AtLeast, low, dtype);
+  return high.given() ? bounded(result, ElementOp::AtMost, high, dtype) : result;
 }
 
 TensorView chosen(Call& call) {
