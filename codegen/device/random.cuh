@@ -28,8 +28,9 @@ __device__ __forceinline__ RandomWords philox(RandomKey key, int stream, uint64_
   uint32_t low = key.seed, high = key.seed >> 32;
 #pragma unroll
   for (int pass = 0; pass < 10; ++pass, low += 0x9e3779b9u, high += 0xbb67ae85u) {
-    const uint64_t p = uint64_t(w.a) * 0xd2511f53u, q = uint64_t(w.c) * 0xcd9e8d57u;
-    w = {uint32_t(q >> 32) ^ w.b ^ low, uint32_t(q), uint32_t(p >> 32) ^ w.d ^ high, uint32_t(p)};
+    // Written as 64-bit products, each would cost a further addition.
+    w = {__umulhi(w.c, 0xcd9e8d57u) ^ w.b ^ low, w.c * 0xcd9e8d57u,
+         __umulhi(w.a, 0xd2511f53u) ^ w.d ^ high, w.a * 0xd2511f53u};
   }
   return w;
 }
