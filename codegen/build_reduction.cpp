@@ -41,25 +41,29 @@ class ReductionBuilder {
     return results;
   }
 
-  /// Moments and SumExp cost a division or an exponential to join, so values that are at hand
-  /// together are reduced in two plain passes. `elements` is given if these are all the values.
-  Tuple twoPasses(ValueId x, const std::vector<int>& loops, const Predicate& predicate,
+  /// Moments and sums of exponentials cost a division or an exponential to join, so values that
+  /// are at hand together are reduced in two plain passes. `elements` is given if these are all the
+  /// values.
+  Tuple twoPasses(const Tuple& operands, const std::vector<int>& loops, const Predicate& predicate,
                   const std::optional<Expr>& elements) {
     const auto over = [&](Combiner combiner, ValueId value) {
       return join(combiner, {value}, loops, predicate)[0];
     };
-    const ValueId zero = graph_.literal(0.0, dtype_);
-    if (combiner_ == Combiner::SumExp) {
+    const ValueId x = operands[0];
+    if (sumsExponentials(combiner_)) {
+      const auto below = [&](ValueId value, ValueId max) {
+        return graph_.apply(ElementOp::Sub, {value, elements ? max : shiftFor(max)});
+      };
       const ValueId max = over(Combiner::Max, x);
-      // A part that is all -inf must add 0 to the sum, and not NaN.
-      const ValueId lowest = graph_.literal(identityOf(Combiner::Max, dtype_)[0], dtype_);
-      const ValueId shift =
-          elements ? max
-                   : apply(ElementOp::Where, {apply(ElementOp::Equal, {max, lowest}), zero, max});
-      const ValueId difference = graph_.apply(ElementOp::Sub, {x, shift});
       // Only a whole row's terms can be shared with the Fusion's own.
-      return {max, over(Combiner::Sum,
-                        graph_.apply(ElementOp::Exp, {difference}, approximate_ || !elements))};
+      const ValueId weight =
+          graph_.apply(ElementOp::Exp, {below(x, max)}, approximate_ || !elements);
+      if (combiner_ == Combiner::SumExp) return {max, over(Combiner::Sum, weight)};
+      const ValueId origin = over(Combiner::Max, operands[2]);
+      const ValueId scaled =
+          apply(ElementOp::Mul, {weight, graph_.literal(kWeightedSumScale, dtype_)});
+      const ValueId term = graph_.apply(ElementOp::Mul, {scaled, below(operands[1], origin)});
+      return {max, over(Combiner::Sum, weight), origin, over(Combiner::Sum, term)};
     }
     const ValueId one = graph_.literal(1.0, dtype_);
     const ValueId n = elements ? graph_.convert(graph_.add({.kind = Kind::Position,
@@ -84,12 +88,22 @@ class ReductionBuilder {
 
   /// The online sum is finite for an infinite maximum, where two passes give NaN.
   Tuple finish(Tuple tuple) {
-    if (combiner_ != Combiner::SumExp) return tuple;
-    const ValueId zeroOrNan = graph_.apply(ElementOp::Sub, {tuple[0], tuple[0]});
-    return {tuple[0], graph_.apply(ElementOp::Add, {tuple[1], zeroOrNan})};
+    if (!sumsExponentials(combiner_)) return tuple;
+    for (int sum = 1; sum < count(tuple); sum += 2) {
+      const ValueId zeroOrNan = graph_.apply(ElementOp::Sub, {tuple[sum - 1], tuple[sum - 1]});
+      tuple[sum] = graph_.apply(ElementOp::Add, {tuple[sum], zeroOrNan});
+    }
+    return tuple;
   }
 
  private:
+  /// A part that is all -inf must add 0 to the sum, and not NaN.
+  ValueId shiftFor(ValueId max) {
+    const ValueId lowest = graph_.literal(identityOf(Combiner::Max, dtype_)[0], dtype_);
+    return apply(ElementOp::Where,
+                 {apply(ElementOp::Equal, {max, lowest}), graph_.literal(0.0, dtype_), max});
+  }
+
   /// Zero for no elements.
   ValueId meanOf(ValueId total, ValueId n) {
     const ValueId divisor = apply(ElementOp::Maximum, {n, graph_.literal(1.0, dtype_)});
@@ -118,14 +132,14 @@ std::vector<ValueId> buildReduction(ValueGraph& graph, const Loops& loops, const
   if (count(tuple) < infoOf(reduce.combiner).results) {
     std::vector<int>& first = nest.levels[0];
     if (nest.levels.size() == 1 && allOf(first, inBlock)) {
-      return builder.twoPasses(tuple[0], first, nest.predicate, nest.elements);
+      return builder.twoPasses(tuple, first, nest.predicate, nest.elements);
     }
     const std::vector<int> tile = loops.select(loopSetOf(first), isRegisterTile);
     if (reduce.combiner == Combiner::SumExp && !tile.empty() &&
         (loopsOf(nest.predicate) & loopBit(tile.back())) != 0) {
       tuple[0] = builder.masked(tuple[0], std::exchange(nest.predicate, {}));
     }
-    tuple = builder.twoPasses(tuple[0], tile, std::exchange(nest.predicate, {}), std::nullopt);
+    tuple = builder.twoPasses(tuple, tile, std::exchange(nest.predicate, {}), std::nullopt);
     std::erase_if(first, inTile);
   }
   for (const std::vector<int>& level : nest.levels) {

@@ -58,8 +58,8 @@ LoopSet threadsWithOneResult(const Value& value) {
 
 int stateBytes(const Value& value) {
   const int bytes = sizeOf(value.dtype);
-  return infoOf(value.combiner).operands == 2 ? 2 * sizeOf(DataType::Int64)
-                                              : bytes * infoOf(value.combiner).results;
+  return findsIndex(value.combiner) ? 2 * sizeOf(DataType::Int64)
+                                    : bytes * infoOf(value.combiner).results;
 }
 
 /// A call of a helper whose last argument is a new buffer for `copies` of the accumulator.

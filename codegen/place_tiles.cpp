@@ -1,6 +1,7 @@
 // Values in register tiles and packs.
 #include <fmt/core.h>
 
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -25,7 +26,8 @@ Code Placer::use(ValueId id, TileBody& body) {
     case Kind::Same: return useOperands(value, body)[0];
     case Kind::Component: {
       Code code = stored(value.operands[0]).code;
-      code.content = fmt::format("{{0}}.{}", value.which == 1 ? "second" : "third");
+      code.content =
+          fmt::format("{{0}}.{}", std::array{"second", "third", "fourth"}[value.which - 1]);
       return code;
     }
     case Kind::Read:

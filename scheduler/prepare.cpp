@@ -16,6 +16,7 @@
 #include "csrc/passes/rounding.h"
 #include "csrc/passes/simplify.h"
 #include "scheduler/online_sums.h"
+#include "scheduler/softmax_means.h"
 
 namespace braze {
 namespace {
@@ -146,7 +147,8 @@ Fusion splitReductions(const Fusion& fusion, LongReductions form) {
       const auto split = results.find(fusion[original].operands[0]);
       if (split != results.end()) return split->second[component->result];
     }
-    if (!node.is<op::Reduce>() || reduces(node, Combiner::SumExp) || node.elements() == 0)
+    const auto* reduce = node.as<op::Reduce>();
+    if (reduce == nullptr || sumsExponentials(reduce->combiner) || node.elements() == 0)
       return result.add(std::move(node));
     std::vector<int> order = filtered(memory.axes(fusion[original].operands[0]),
                                       [&](int axis) { return node.logical[axis].extent != 1; });
@@ -174,7 +176,8 @@ Fusion splitLongScans(const Fusion& fusion) {
 
 Fusion prepareForScheduling(const Fusion& concrete, LongReductions form) {
   const Fusion simple = simplify(settleRounding(concrete));
-  return removeDeadNodes(splitLongScans(splitReductions(joinSumsOfExponentials(simple), form)));
+  const Fusion online = simplify(takeSoftmaxMeansOnline(joinSumsOfExponentials(simple)));
+  return removeDeadNodes(splitLongScans(splitReductions(online, form)));
 }
 
 }  // namespace braze

@@ -210,9 +210,8 @@ class Tracer {
   }
 
   int collective(const Node& node, Combiner combiner, int join, DimSet kept, DimSet combined) {
-    const int words = infoOf(combiner).operands == 2
-                          ? 4
-                          : infoOf(combiner).results * std::max(1, sizeOf(node.dtype) / 4);
+    const int words =
+        findsIndex(combiner) ? 4 : infoOf(combiner).results * std::max(1, sizeOf(node.dtype) / 4);
     work_.collectives.push_back({combiner, kept, combined, words, steps_[join].rounds});
     legal_ = legal_ && count(work_.collectives) <= kMaxCollectivesInKernel;
     steps_[join].isSink = true;

@@ -177,3 +177,37 @@ __device__ __forceinline__ void warpReduce(SumExp<Real> (&states)[N]) {
     max = highest;
   }
 }
+
+// SumExpTimes: a SumExp, an origin, and the sum of exp(x - maximum) * (y - origin) / 2^32.
+template <class T>
+struct SumExpTimes {
+  T first, second, third, fourth;
+  static constexpr bool kOrdered = true;
+  static __device__ __forceinline__ SumExpTimes identity() {
+    return {lowestValue<T>(), 0, lowestValue<T>(), 0};
+  }
+  __device__ __forceinline__ void join(SumExpTimes other) {
+    const T max = maximum(first, other.first), origin = maximum(third, other.third);
+    const SumExpTimes mine = movedTo(max, origin), theirs = other.movedTo(max, origin);
+    *this = {max, mine.second + theirs.second, origin, mine.fourth + theirs.fourth};
+  }
+  // While the origin is -inf, the terms are measured from 0.
+  __device__ __forceinline__ SumExpTimes movedTo(T max, T origin) const {
+    const T scale = first == max ? T(1) : decay(first - max);
+    const T step =
+        (third == lowestValue<T>() ? 0 : third) - (origin == lowestValue<T>() ? 0 : origin);
+    return {max, second * scale, origin, fma(second * scale * T(0x1p-32), step, fourth * scale)};
+  }
+};
+// The maxima first, so that each lane moves its sums only once.
+template <class T, int Lanes = T::kLanes, class Real, int N>
+__device__ __forceinline__ void warpReduce(SumExpTimes<Real> (&states)[N]) {
+#pragma unroll
+  for (int i = 0; i < N && Lanes > 1; ++i) {
+    SumExpTimes<Real>& state = states[i];
+    state = state.movedTo(acrossLanes<T, Lanes>(Max<Real>{state.first}),
+                          acrossLanes<T, Lanes>(Max<Real>{state.third}));
+    state.second = acrossLanes<T, Lanes>(Sum<Real>{state.second});
+    state.fourth = acrossLanes<T, Lanes>(Sum<Real>{state.fourth});
+  }
+}

@@ -5,14 +5,16 @@
 namespace braze {
 namespace {
 
-constexpr std::array<CombinerInfo, kCombiners.size()> kRows = {{{"sum", "Sum", 1, 1},
-                                                                {"product", "Product", 1, 1},
-                                                                {"max", "Max", 1, 1},
-                                                                {"min", "Min", 1, 1},
-                                                                {"argmax", "ArgMax", 2, 2},
-                                                                {"argmin", "ArgMin", 2, 2},
-                                                                {"moments", "Moments", 1, 3},
-                                                                {"sum_exp", "SumExp", 1, 2}}};
+constexpr std::array<CombinerInfo, kCombiners.size()> kRows = {
+    {{"sum", "Sum", 1, 1},
+     {"product", "Product", 1, 1},
+     {"max", "Max", 1, 1},
+     {"min", "Min", 1, 1},
+     {"argmax", "ArgMax", 2, 2},
+     {"argmin", "ArgMin", 2, 2},
+     {"moments", "Moments", 1, 3},
+     {"sum_exp", "SumExp", 1, 2},
+     {"sum_exp_times", "SumExpTimes", 3, 4}}};
 
 Number small(int value, DataType dtype) {
   if (dtype == DataType::Bool) return value != 0;
@@ -37,7 +39,7 @@ Number lowest(DataType dtype) {
 const CombinerInfo& infoOf(Combiner combiner) { return kRows[static_cast<int>(combiner)]; }
 
 DataType resultType(Combiner combiner, int result, DataType operand) {
-  const bool isIndex = result == 1 && infoOf(combiner).operands == 2;
+  const bool isIndex = result == 1 && findsIndex(combiner);
   return isIndex ? DataType::Int64 : computeType(operand);
 }
 
@@ -52,6 +54,7 @@ std::vector<Number> identityOf(Combiner combiner, DataType operand) {
     case Combiner::ArgMin: return {highest(operand), highest(DataType::Int64)};
     case Combiner::Moments: return {zero, zero, zero};
     case Combiner::SumExp: return {lowest(operand), zero};
+    case Combiner::SumExpTimes: return {lowest(operand), zero, lowest(operand), zero};
   }
   return {};
 }

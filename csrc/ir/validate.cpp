@@ -196,12 +196,12 @@ class AxisInference {
     for (int i = 0; i < count(axes); ++i) {
       if (node_.logical[i].type == IterType::Reduction) axes[i].type = IterType::Reduction;
     }
-    if (node_.operands.size() == 2) {
-      check(operand(1).dtype == DataType::Int64 && operand(1).rank() == count(axes),
-            "an arg-reduction needs an int64 index for each value");
-      for (int i = 0; i < count(axes); ++i) {
-        check(!differ(operand(1).shape()[i], axes[i].extent), "the indices have another shape");
-      }
+    for (int other = 1; other < count(node_.operands); ++other) {
+      const DataType dtype = findsIndex(reduce.combiner) ? DataType::Int64 : node_.dtype;
+      check(operand(other).dtype == dtype && operand(other).rank() == count(axes),
+            "{} needs one {} for each value", infoOf(reduce.combiner).name, nameOf(dtype));
+      for (int i = 0; i < count(axes); ++i)
+        check(!differ(operand(other).shape()[i], axes[i].extent), "the operands differ in shape");
     }
     check(reduce.combiner < Combiner::Moments || isFloating(operand(0).dtype),
           "{} needs floating values", infoOf(reduce.combiner).name);

@@ -109,6 +109,8 @@ TensorView lerp(TensorView start, TensorView end, const Operand& weight) {
 }
 
 TensorView xLogY(TensorView x, TensorView y) {
+  // x log x does not jump at 0, so it needs no comparison, which would keep every rounding.
+  if (x.id() == y.id()) return x * log(ifPositive(abs(x), x, 1.0));
   return x * log(where(eq(x, 0.0) & ((y <= 0.0) | eq(y, HUGE_VAL)), 1.0, y));
 }
 

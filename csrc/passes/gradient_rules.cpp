@@ -207,7 +207,8 @@ class Differentiator {
       }
       case Combiner::Max:
       case Combiner::Min:
-      case Combiner::SumExp: {
+      case Combiner::SumExp:
+      case Combiner::SumExpTimes: {
         const TensorView ties = cast(eq(x, unsqueeze(wide(id), axes)), g.dtype());
         return give(id, 0, g / sum(ties, axes, true) * ties);
       }

@@ -37,7 +37,7 @@ bool jumpsWith(const Node& node, int operand) {
     return operand < infoOf(elementwise->op).discontinuousOperands;
   }
   const auto* reduce = node.as<op::Reduce>();
-  return reduce != nullptr && infoOf(reduce->combiner).operands == 2;
+  return reduce != nullptr && findsIndex(reduce->combiner);
 }
 
 std::vector<Use> findUses(const Fusion& fusion) {

@@ -60,12 +60,13 @@ Number join(Combiner combiner, const Number& a, const Number& b, DataType dtype)
   return compute(kOps.at(static_cast<size_t>(combiner)), std::array{a, b}, dtype);
 }
 
-std::vector<Number> combine(Combiner combiner, std::span<const Number> values,
-                            std::span<const Number> indices, DataType dtype) {
+std::vector<Number> combine(Combiner combiner, const std::vector<std::span<const Number>>& rows,
+                            DataType dtype) {
+  const std::span<const Number> values = rows[0];
   if (values.empty()) return identityOf(combiner, dtype);
   switch (combiner) {
     case Combiner::ArgMax:
-    case Combiner::ArgMin: return firstExtreme(combiner, values, indices, dtype);
+    case Combiner::ArgMin: return firstExtreme(combiner, values, rows[1], dtype);
     case Combiner::Moments: {
       const auto n = static_cast<double>(values.size());
       const double mean = sumOf(values, [](double x) { return x; }) / n;
@@ -74,6 +75,16 @@ std::vector<Number> combine(Combiner combiner, std::span<const Number> values,
     case Combiner::SumExp: {
       const double highest = std::get<double>(fold(Combiner::Max, values, dtype));
       return {highest, sumOf(values, [&](double x) { return std::exp(x - highest); })};
+    }
+    case Combiner::SumExpTimes: {
+      const std::vector<Number> weights = combine(Combiner::SumExp, rows, dtype);
+      const double origin = std::get<double>(fold(Combiner::Max, rows[2], dtype));
+      double total = 0;
+      for (size_t i = 0; i < values.size(); ++i) {
+        total += std::exp(std::get<double>(values[i]) - std::get<double>(weights[0])) *
+                 (std::get<double>(rows[1][i]) - origin);
+      }
+      return {weights[0], weights[1], origin, total * kWeightedSumScale};
     }
     default: return {fold(combiner, values, dtype)};
   }

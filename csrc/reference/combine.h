@@ -14,8 +14,9 @@ namespace braze::reference {
 /// Joins two values under Sum, Product, Max or Min.
 [[nodiscard]] Number join(Combiner combiner, const Number& a, const Number& b, DataType dtype);
 
-/// All the results of reducing `values`, which for an arg-reduction have `indices`.
-[[nodiscard]] std::vector<Number> combine(Combiner combiner, std::span<const Number> values,
-                                          std::span<const Number> indices, DataType dtype);
+/// All the results of reducing one row of each operand.
+[[nodiscard]] std::vector<Number> combine(Combiner combiner,
+                                          const std::vector<std::span<const Number>>& rows,
+                                          DataType dtype);
 
 }  // namespace braze::reference

@@ -166,11 +166,11 @@ class Evaluator {
 
   [[nodiscard]] Dense reduced(const Node& reduce, int result) const {
     const Combiner combiner = std::get<op::Reduce>(reduce.op).combiner;
-    const auto values = rowsOf(reduce, reduce.operands.front());
-    const auto indices = reduce.operands.size() == 2 ? rowsOf(reduce, reduce.operands[1]) : values;
+    const auto operands = mapped(reduce.operands, [&](TensorId id) { return rowsOf(reduce, id); });
     return tabulate([&, row = size_t{0}](const Index& /*index*/) mutable {
-      const size_t i = row++;
-      return combine(combiner, values[i], indices[i], fusion_[reduce.operands[0]].dtype)[result];
+      const auto rows = mapped(
+          operands, [i = row++](const auto& all) { return std::span<const Number>(all[i]); });
+      return combine(combiner, rows, fusion_[reduce.operands[0]].dtype)[result];
     });
   }
 

@@ -86,6 +86,7 @@ Values combine(Combiner combiner, const Values& operands) {
               mean.new_full(mean.sizes(), x.size(-1))};
     }
     case Combiner::SumExp: break;
+    case Combiner::SumExpTimes: throw InternalError("only the scheduler makes this reduction");
   }
   const at::Tensor highest = x.amax(-1);
   return {highest, x.sub(highest.unsqueeze(-1)).exp().sum(-1)};
