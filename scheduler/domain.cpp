@@ -54,11 +54,18 @@ class DomainBuilder {
  private:
   bool placeReduction(TensorId id) {
     const std::vector<int> axes = combinedAxes(fusion_[id]);
-    const auto covers = [&](DimSet set) {
-      return set != 0 && domain_.scan == kNoTensor && place(id, axes, set) &&
-             dimsOf(domain_.placements[id], axes) == set;
+    const auto placedIn = [&](DimSet set) {
+      const bool fits = columns_ != 0 && domain_.scan == kNoTensor && place(id, axes, set);
+      return fits ? dimsOf(domain_.placements[id], axes) : 0;
     };
-    if (covers(columns_) || (columns_ != 0 && covers(rows_))) return true;
+    if (columns_ != 0 && placedIn(columns_) == columns_) return true;
+    // The rows that are not summed form batches, which must be the same for all.
+    const DimSet summed = placedIn(rows_);
+    const bool isShared = summed == rows_ || fusion_[id].reducedElements() > kMaxNestedReduction;
+    if (summed != 0 && isShared && (summedRows_ == 0 || summedRows_ == summed)) {
+      summedRows_ = summed;
+      return true;
+    }
     placeApart(id, axes, Role::Nested);
     return fusion_[id].reducedElements() <= kMaxNestedReduction;
   }
@@ -114,6 +121,7 @@ class DomainBuilder {
   std::vector<int> parts_;  ///< of each row and column dimension
   DimSet rows_ = 0;
   DimSet columns_ = 0;
+  DimSet summedRows_ = 0;
 };
 
 }  // namespace

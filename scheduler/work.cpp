@@ -117,7 +117,7 @@ class Tracer {
     step.isSink = true;
     // An output that has only some of the rows or columns numbers them differently.
     const DimSet combined = steps_[value].needsCombined;
-    if ((combined & rows_) != 0) legal_ = legal_ && step.dims == columns_;
+    if ((combined & rows_) != 0) legal_ = legal_ && step.dims == ((rows_ & ~combined) | columns_);
     if (combined != 0 && (combined & rows_) == 0) legal_ = legal_ && (step.dims & rows_) == rows_;
     if (combined != 0 && domain_.scan != kNoTensor)
       legal_ = legal_ && step.dims == (rows_ | columns_);
@@ -336,9 +336,10 @@ int Work::passes() const {
   return std::max(1, std::popcount(all));
 }
 
-bool Work::reducesRows() const {
-  return anyOf(collectives,
-               [&](const Collective& c) { return (c.combined & domain.dimsWith(Role::Row)) != 0; });
+DimSet Work::summedRows() const {
+  DimSet combined = 0;
+  for (const Collective& collective : collectives) combined |= collective.combined;
+  return combined & domain.dimsWith(Role::Row);
 }
 
 std::optional<Work> traceWork(const Fusion& fusion, Domain domain) {

@@ -78,8 +78,9 @@ struct Work {
   /// The stride of a factor along `dims` as one axis; 0 if it has none, or is not loaded.
   [[nodiscard]] int64_t strideOf(const Contraction& product, int side, DimSet dims) const;
   [[nodiscard]] int passes() const;
-  /// Whether there are sums over the rows as well as over the columns.
-  [[nodiscard]] bool reducesRows() const;
+  /// The dimensions of the rows over which there are sums, as well as over the columns.
+  [[nodiscard]] DimSet summedRows() const;
+  [[nodiscard]] bool reducesRows() const { return summedRows() != 0; }
 };
 
 /// Follows the index of each output down to the inputs. Gives nothing if no kernel can do that in

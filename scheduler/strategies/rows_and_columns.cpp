@@ -1,6 +1,9 @@
 // Sums over rows and over columns in one pass, as in the backward of a norm. A block holds whole
 // rows, a few at a time, while each thread keeps the running sums of its columns; the grid joins
-// those last.
+// those last. Rows that are not summed together, such as those of different samples, get blocks of
+// their own.
+#include <utility>
+
 #include "csrc/base/arithmetic.h"
 #include "scheduler/strategies/cover_columns.h"
 
@@ -11,18 +14,25 @@ constexpr int64_t kMaxColumnsPerThread = 32;
 
 void proposeGrids(const Problem& problem, const Band& columns, Band rows, Proposals& proposals) {
   const DeviceDescription& device = problem.device;
+  const Band batches = problem.band(problem.rows() & ~rows.dims);
+  const auto propose = [&](int resident, bool packed) {
+    Tiling tiling{"rows_and_columns", {columns, rows}, resident, packed};
+    if (batches.dims != 0) tiling.bands.push_back(batches);
+    proposals.tilings.push_back(std::move(tiling));
+  };
   const int64_t threads = columns.threads * rows.threads;
   const int64_t useful = ceilDiv(rows.extent, rows.threads * rows.unroll);
   rows.blocks = 1;
-  proposals.tilings.push_back({"rows_and_columns", {columns, rows}});
+  propose(0, /*packed=*/false);
   if (!device.cooperativeLaunch || useful == 1) return;
   for (int resident = 1; resident <= kMaxGridBlocksPerMultiprocessor &&
                          resident * threads <= device.threadsPerMultiprocessor;
        ++resident) {
-    rows.blocks = std::min(useful, int64_t{resident} * device.multiprocessors);
-    proposals.tilings.push_back({"rows_and_columns", {columns, rows}, resident});
+    rows.blocks = std::min(useful, int64_t{resident} * device.multiprocessors / batches.extent);
+    if (rows.blocks <= 1) continue;
+    propose(resident, /*packed=*/false);
     if (mayKeepPacked(problem.work, 2 * columns.tile() * rows.unroll))
-      proposals.tilings.push_back({"rows_and_columns", {columns, rows}, resident, /*packed=*/true});
+      propose(resident, /*packed=*/true);
     if (rows.blocks == useful) break;
   }
 }
@@ -34,7 +44,7 @@ Proposals rowsAndColumns(const Problem& problem) {
   if (!problem.canRunFastest(problem.columns()))
     return decline("no large tensor is dense along the rows");
   Proposals proposals{.declined = "a row does not fit in the registers of one block"};
-  Band rows = problem.band(problem.rows(), INT64_MAX);
+  Band rows = problem.band(problem.work.summedRows(), INT64_MAX);
   for (Band columns : problem.vectorized(problem.band(problem.columns()))) {
     const int64_t packs = ceilDiv(columns.extent, columns.vector);
     for (const int64_t across : threadsAlongRow(packs)) {

@@ -34,6 +34,7 @@ TEST(Plans, WhatCanBeReadOnceIsOneKernel) {
   EXPECT_EQ(kernelsOf(scaledSoftmax({1024, 128256}, 1)), 1);
   EXPECT_EQ(kernelsOf(rowAndColumnSums(8192, 4096)), 1);
   EXPECT_EQ(kernelsOf(layerNormBackward(16384, 1024)), 1);
+  EXPECT_EQ(kernelsOf(sumsBySample({8, 4096, 1152})), 1);
   EXPECT_EQ(kernelsOf(nearestCentre(1'000'000)), 1);
 }
 

@@ -41,6 +41,8 @@ std::vector<Example> examples() {
           {"grid_columns", imageNorm({4, 32, 15, 15}, 0, true)},
           {"rows_and_columns", rowAndColumnSums(300, 200)},
           {"rows_and_columns", layerNormBackward(70, 264)},
+          {"rows_and_columns", sumsBySample({2, 150, 72})},
+          {"rows_and_columns", sumsBySample({11, 40, 20})},
           {"scan_rows", runningSum({3, 5000}, 1)},
           {"scan_columns", runningSum({50, 140}, 0)}};
 }

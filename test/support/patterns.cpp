@@ -52,6 +52,15 @@ Fusion rowAndColumnSums(int64_t rows, int64_t columns) {
   return f;
 }
 
+Fusion sumsBySample(const Dims& sizes) {
+  Fusion fusion;
+  const TensorView x = denseInput(fusion, DataType::Float32, sizes);
+  const TensorView centred = x - mean(x, {2}, true);
+  fusion.output(centred);
+  fusion.output(sum(centred * x, {1}));
+  return fusion;
+}
+
 Fusion nearestCentre(int64_t points) {
   Fusion f;
   const TensorView x = unsqueeze(denseInput(f, Float32, {points, 16}), {1});

@@ -16,6 +16,8 @@ Fusion plusTransposed(int64_t rows, int64_t columns);
 Fusion pairwiseDistance(int64_t rows, int64_t columns);
 Fusion dot(const Dims& sizes, const std::vector<int>& axes, DataType dtype);
 Fusion rowAndColumnSums(int64_t rows, int64_t columns);
+/// Of [batch, rows, columns], with the sums over the rows for each sample.
+Fusion sumsBySample(const Dims& sizes);
 Fusion nearestCentre(int64_t points);
 Fusion addLayerNorm(int64_t rows, int64_t columns);
 Fusion layerNormBackward(int64_t rows, int64_t columns);
