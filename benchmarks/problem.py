@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from benchmarks.workloads import Make, Workload
 
@@ -45,6 +46,13 @@ def widened(value: Any) -> Any:
     if not isinstance(value, Tensor) or not value.is_floating_point():
         return value
     return value.detach().double().requires_grad_(value.requires_grad)
+
+
+class StayWide(TorchFunctionMode):
+    """Keeps a workload's own `.float()` from rounding the float64 reference."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (Tensor.double if func is Tensor.float else func)(*args, **kwargs or {})
 
 
 @dataclass
@@ -94,7 +102,8 @@ class Problem:
         args = [
             [*map(widened, x)] if isinstance(x, list) else widened(x) for x in self.arguments(0)
         ]
-        return tensors_in(self.timed_call(self.workload.fn)(*args))
+        with StayWide():
+            return tensors_in(self.timed_call(self.workload.fn)(*args))
 
     def errors(self, results: Any) -> list[float]:
         """Of each result for the first set, against eager in float64."""

@@ -332,3 +332,39 @@ def expert_load(x: Tensor) -> Tensor:
 @takes("reduction", rows, A.fraction)
 def cumulative_share(x: Tensor) -> Tensor:
     return x.float().cumsum(-1) / x.float().sum(-1, keepdim=True)
+
+
+@takes("language", even_rows, A.activation, A.per_column)
+def rotate_pairs(x: Tensor, angle: Tensor) -> Tensor:
+    even, odd, cos, sin = x[:, ::2], x[:, 1::2], angle[::2].cos(), angle[::2].sin()
+    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1).flatten(1)
+
+
+@takes("language", even_rows, A.activation)
+def interleaved_gate(x: Tensor) -> Tensor:
+    gate, value = x[:, ::2].clamp(max=7.0), x[:, 1::2].clamp(-7.0, 7.0)
+    return (value + 1) * gate * torch.sigmoid(1.702 * gate)
+
+
+@takes("language", rows, A.activation)
+def entropy(x: Tensor) -> Tensor:
+    logarithms = F.log_softmax(x.float(), -1)
+    return -(logarithms.exp() * logarithms).sum(-1)
+
+
+@takes("quantisation", even_rows, A.data)
+def quantise_to_float8(x: Tensor) -> tuple[Tensor, Tensor]:
+    scale = x.abs().amax(-1, keepdim=True).float().clamp(min=1e-4) / 448
+    return (x / scale).clamp(-448, 448).to(torch.float8_e4m3fn), scale
+
+
+@takes("quantisation", rows, A.codes, A.per_row)
+def unpack_nibbles(codes: Tensor, scale: Tensor) -> Tensor:
+    return torch.stack([codes & 15, codes >> 4], -1).flatten(1).to(scale.dtype) * scale
+
+
+@takes("norm", images, A.activation, A.per_plane, A.per_plane)
+def modulate_by_sample(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    tokens = x.flatten(2).transpose(1, 2)
+    normal = F.layer_norm(tokens, [x.size(1)])
+    return normal * (1 + scale.flatten(1)[:, None]) + shift.flatten(1)[:, None]
