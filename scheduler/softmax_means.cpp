@@ -32,6 +32,8 @@ struct Form {
   std::vector<Summand> summands;
   TensorView constant;
   TensorId logits = kNoTensor;
+  /// Its summand holds no logits, so its sum has no origin, and would lose digits in a difference.
+  bool standsAlone = false;
 
   [[nodiscard]] bool isConstant() const { return summands.empty() && logits == kNoTensor; }
   [[nodiscard]] bool isWeight() const { return summands.empty() && logits != kNoTensor; }
@@ -50,7 +52,7 @@ MaybeForm negated(const MaybeForm& form) {
 }
 
 MaybeForm added(MaybeForm a, const MaybeForm& b) {
-  if (!a || !b || a->logits != b->logits) return std::nullopt;
+  if (!a || !b || a->logits != b->logits || a->standsAlone || b->standsAlone) return std::nullopt;
   append(a->summands, b->summands);
   a->constant = a->constant + b->constant;
   return a;
@@ -135,7 +137,7 @@ class Expander {
       return Form{{{id, number(1)}}, perRow({fusion_, softmax->second})};
     const auto* elementwise = node.as<op::Elementwise>();
     const bool isOpen = depth > 0 && elementwise != nullptr && node.dtype == DataType::Float32;
-    if (!followsReduction_[id]) return Form{{{id, number(1)}}, number(0)};
+    if (!followsReduction_[id]) return Form{{{id, number(1)}}, number(0), kNoTensor, true};
     if (!isOpen) return std::nullopt;
 
     const auto operand = [&](int i) { return formOf(node.operands[i], depth - 1); };

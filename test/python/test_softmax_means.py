@@ -71,3 +71,12 @@ def test_gradients(dtype, device):
 
     with fusing():
         agree(braze.script(by_logarithms), by_logarithms, args)
+
+
+def test_a_difference_of_large_values_is_taken_term_by_term(device):
+    def shortfall(x, y):
+        return (F.softmax(x, -1) * (y - y.amax(-1, keepdim=True))).sum(-1)
+
+    x, y = rand(device, 4, 9000), rand(device, 4, 9000, seed=1) + 1e5
+    with fusing():
+        agree(braze.script(shortfall), shortfall, lambda: (x, y))
