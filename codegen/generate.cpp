@@ -83,8 +83,10 @@ GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device)
   Loops loops(schedule, sizes);
   const ValueGraph graph = buildValues(schedule, sizes, loops);
   checkFits(loops, graph, device);
+  check<ScheduleError>(schedule.stashedSteps() == 0 || device.copiesAsynchronously(),
+                       "{} cannot copy to a stash", device.name);
   checkOverwrites(graph, loops);
-  Kernel kernel = placeValues(graph, loops, schedule.keepsPacked());
+  Kernel kernel = placeValues(graph, loops, schedule);
   kernel = alternateSweeps(std::move(kernel), graph, loops);
   kernel = insertBarriers(std::move(kernel), loops);
   GeneratedKernel generated =

@@ -173,7 +173,8 @@ void Placer::placeRead(ValueId id) {
   if (!read.predicate.empty()) array.value = Code("{}");
   Block nest = inNest(tile.outer, finish(std::move(body)));
   emit({{std::move(array)}});
-  emit(std::move(nest));
+  emit(stash_.await(id));
+  emit(stash_.load(id, name, std::move(nest)));
   scope().values.emplace(id, Stored{tile.element(name, loops_), name, tile});
 }
 

@@ -13,6 +13,7 @@ namespace braze::placement {
 
 Kernel Placer::run() && {
   scopes_.push_back({-1, neededBy(graph_.results)});
+  emit(stash_.fill());
   for (const ValueId read : graph_.prefetched) {
     if (serialOf(graph_[read].loops).empty()) stored(read);
   }
@@ -99,8 +100,8 @@ void Placer::place(ValueId id) {
 
 namespace braze {
 
-Kernel placeValues(const ValueGraph& graph, Loops& loops, bool keepPacked) {
-  return placement::Placer(graph, loops, keepPacked).run();
+Kernel placeValues(const ValueGraph& graph, Loops& loops, const Schedule& schedule) {
+  return placement::Placer(graph, loops, schedule).run();
 }
 
 }  // namespace braze

@@ -10,6 +10,7 @@
 
 #include "codegen/collectives.h"
 #include "codegen/memory_access.h"
+#include "codegen/stash.h"
 
 namespace braze::placement {
 
@@ -42,8 +43,12 @@ struct TileBody {
 
 class Placer {
  public:
-  Placer(const ValueGraph& graph, Loops& loops, bool keepPacked)
-      : graph_(graph), loops_(loops), keepPacked_(keepPacked), kernel_{.buffers = graph.buffers} {}
+  Placer(const ValueGraph& graph, Loops& loops, const Schedule& schedule)
+      : graph_(graph),
+        loops_(loops),
+        keepPacked_(schedule.keepsPacked()),
+        kernel_{.buffers = graph.buffers},
+        stash_(graph, loops, schedule.stashedSteps(), kernel_) {}
 
   Kernel run() &&;
 
@@ -98,6 +103,7 @@ class Placer {
   Loops& loops_;
   bool keepPacked_;
   Kernel kernel_;
+  Stash stash_;
   std::deque<Scope> scopes_;
   SinkSet running_;  ///< the sinks whose loops are being written
   int names_ = 0;

@@ -8,6 +8,7 @@
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "scheduler/cost_model.h"
+#include "scheduler/strategies/stash_passes.h"
 
 namespace braze {
 namespace {
@@ -70,7 +71,8 @@ std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
 
 }  // namespace
 
-Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes sizes) {
+Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes sizes,
+                    Purpose purpose) {
   const AxisMap map(fusion);
   Ranking ranking;
   for (const Reference reference : domainReferences(fusion, map)) {
@@ -84,6 +86,8 @@ Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes
       Proposals proposals = strategy.propose({*work, device, sizes});
       if (proposals.tilings.empty())
         ranking.declined.append(strategy.name).append(": ").append(proposals.declined).append("\n");
+      if (purpose == Purpose::Timing)
+        append(proposals.tilings, withStashes({*work, device, sizes}, proposals.tilings));
       append(ranking.tilings, estimated(work, std::move(proposals.tilings), sizes, device));
     }
   }

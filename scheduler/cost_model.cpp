@@ -17,7 +17,6 @@ constexpr double kMaxUnrolledInstructions = 6000;
 /// An estimate above this may be far too low, and spills then cost many times the kernel.
 constexpr double kSafeRegisters = 128;
 constexpr double kWorstSpills = 2;
-constexpr double kReservedSharedBytes = 1024;
 
 /// Limits that are close to each other both slow a kernel.
 double softMaximum(std::initializer_list<double> times, double power) {
@@ -44,8 +43,8 @@ Estimate estimate(const Work& work, const Tiling& tiling, Sizes sizes,
   if (tiling.product) return {productMicroseconds(work, tiling, device), kMaxRegisters};
   const Tally counts = tally(work, tiling, sizes, device, k);
   const double leastResident = std::max(1, tiling.residentBlocks);
-  if (counts.largestTile > kMaxTile ||
-      (counts.sharedBytes + kReservedSharedBytes) * leastResident > device.sharedBytesPerBlock) {
+  if (counts.largestTile > kMaxTile || (counts.sharedBytes + kReservedSharedBytes) * leastResident >
+                                           device.sharedBytesPerMultiprocessor) {
     return {std::numeric_limits<double>::infinity(), counts.registers};
   }
   const auto blocks = static_cast<double>(tiling.blocks());

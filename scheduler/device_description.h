@@ -21,10 +21,14 @@ struct DeviceDescription {
   double bytesPerMicrosecond = 4.8e6;  ///< peak bandwidth of its memory
   double cyclesPerMicrosecond = 1980;
 
+  [[nodiscard]] bool copiesAsynchronously() const { return architecture >= 80; }
+
   bool operator==(const DeviceDescription&) const = default;
 };
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kMaxThreadsPerBlock = 1024;
+/// What the system takes of a multiprocessor's shared memory for each block.
+inline constexpr int kReservedSharedBytes = 1024;
 
 }  // namespace braze

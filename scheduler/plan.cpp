@@ -1,8 +1,10 @@
 #include "scheduler/plan.h"
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -27,6 +29,7 @@ constexpr double kPenaltyPerLaunch = 0.5;
 constexpr double kKernelWorthTiming = 1.6;
 constexpr double kPlanWorthTiming = 1.25;
 constexpr size_t kMaxCandidates = 32;
+constexpr size_t kMaxStashes = 6;
 constexpr size_t kGuardedCandidates = 2;
 constexpr double kTinyKernel = 2;  // microseconds
 /// How much later a candidate is timed for each better one of its kind, since the cost model tends
@@ -166,6 +169,32 @@ auto kindOf(const Tiling& tiling) {
                     tiling.bands[0].vector, tiling.bands[0].peeled);
 }
 
+/// Up to `most` of `ranked`, of various kinds, that may come near the time `best`.
+std::vector<Schedule> worthTiming(const std::shared_ptr<const Fusion>& fusion,
+                                  std::span<const RankedTiling> ranked, double best, size_t most) {
+  std::vector<Tiling> seen;
+  std::map<decltype(kindOf({})), int> better;
+  std::multimap<double, std::pair<const RankedTiling*, Sizes>> queue;
+  for (const RankedTiling& entry : ranked) {
+    if (entry.microseconds > kKernelWorthTiming * best) break;
+    if (contains(seen, entry.tiling)) continue;
+    seen.push_back(entry.tiling);
+    const double priority =
+        entry.microseconds * (1 + kSameKindPenalty * better[kindOf(entry.tiling)]++);
+    queue.insert({priority, {&entry, Sizes::Exact}});
+    // Guards change how the compiler orders loads and stores, now and then for the better.
+    if (seen.size() <= kGuardedCandidates && entry.tiling.stashedSteps == 0)
+      queue.insert({entry.microseconds * (1 + kSameKindPenalty), {&entry, Sizes::Class}});
+  }
+  std::vector<Schedule> schedules;
+  for (auto next = queue.begin(); next != queue.end() && schedules.size() < most; ++next) {
+    const auto [entry, sizes] = next->second;
+    schedules.push_back(applyTiling(fusion, *entry->work, entry->tiling));
+    if (sizes == Sizes::Exact) schedules.back().specialize();
+  }
+  return schedules;
+}
+
 }  // namespace
 
 Plan choosePlan(const Fusion& concrete, const DeviceDescription& device, Sizes sizes) {
@@ -186,28 +215,20 @@ std::vector<Plan> candidatePlans(const Fusion& concrete, const DeviceDescription
 
 std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDescription& device) {
   const auto fusion = std::make_shared<const Fusion>(segment);
-  std::vector<Tiling> seen;
-  std::map<decltype(kindOf({})), int> better;
-  std::multimap<double, std::pair<const RankedTiling*, Sizes>> queue;
-  const std::vector<RankedTiling> ranked = rankTilings(segment, device, Sizes::Exact).tilings;
-  for (const RankedTiling& entry : ranked) {
-    if (entry.microseconds > kKernelWorthTiming * ranked[0].microseconds) break;
-    if (contains(seen, entry.tiling)) continue;
-    seen.push_back(entry.tiling);
-    const double priority =
-        entry.microseconds * (1 + kSameKindPenalty * better[kindOf(entry.tiling)]++);
-    queue.insert({priority, {&entry, Sizes::Exact}});
-    // Guards change how the compiler orders loads and stores, now and then for the better.
-    if (seen.size() <= kGuardedCandidates)
-      queue.insert({entry.microseconds * (1 + kSameKindPenalty), {&entry, Sizes::Class}});
-  }
-  std::vector<Schedule> schedules;
-  const size_t most =
-      !ranked.empty() && ranked[0].microseconds < kTinyKernel ? kMaxCandidates / 3 : kMaxCandidates;
-  for (auto next = queue.begin(); next != queue.end() && schedules.size() < most; ++next) {
-    const auto [entry, sizes] = next->second;
-    schedules.push_back(applyTiling(fusion, *entry->work, entry->tiling));
-    if (sizes == Sizes::Exact) schedules.back().specialize();
+  std::vector<RankedTiling> ranked =
+      rankTilings(segment, device, Sizes::Exact, Purpose::Timing).tilings;
+  const auto stashing = std::ranges::stable_partition(
+      ranked, [](const RankedTiling& entry) { return entry.tiling.stashedSteps == 0; });
+  if (ranked.empty()) return {};
+  const double best = ranked[0].microseconds;
+  const bool isTiny = best < kTinyKernel;
+  std::vector<Schedule> schedules = worthTiming(fusion, {ranked.begin(), stashing.begin()}, best,
+                                                isTiny ? kMaxCandidates / 3 : kMaxCandidates);
+  // These come on top, so that a wrong estimate of them displaces nothing.
+  size_t position = 1;
+  for (Schedule& schedule : worthTiming(fusion, stashing, best, isTiny ? 0 : kMaxStashes)) {
+    schedules.insert(schedules.begin() + static_cast<ptrdiff_t>(position), std::move(schedule));
+    position = std::min(position + 3, schedules.size());
   }
   return schedules;
 }

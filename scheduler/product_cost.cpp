@@ -19,7 +19,7 @@ constexpr double kLeastExposed = 0.25;
 constexpr double kUsableBandwidth = 0.85;
 constexpr double kInstructionsPerCycle = 110;
 constexpr double kBytesPerCycle = 44;  ///< between L2 and one multiprocessor
-constexpr int64_t kReservedSharedBytes = 1024 + 64;
+constexpr int64_t kOtherSharedBytes = kReservedSharedBytes + 64;
 
 /// Multiplications that one multiprocessor sustains in a cycle of its top clock.
 double termsPerCycle(TensorCores cores, int elementBytes) {
@@ -42,7 +42,7 @@ double productMicroseconds(const Work& work, const Tiling& tiling,
   const int64_t lines = tiling.bands[0].perCluster() + tiling.bands[1].perCluster();
   const int64_t stageBytes = lines * shape.depth * contraction.elementBytes;
   const int resident = std::max(1, tiling.residentBlocks);
-  if (resident * (stageBytes * shape.stages + kReservedSharedBytes) >
+  if (resident * (stageBytes * shape.stages + kOtherSharedBytes) >
       device.sharedBytesPerMultiprocessor)
     return std::numeric_limits<double>::infinity();
 

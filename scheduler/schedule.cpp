@@ -309,6 +309,12 @@ Schedule& Schedule::keepPacked() {
   return record("keepPacked", {});
 }
 
+Schedule& Schedule::stash(int steps) {
+  require(steps >= 1 && steps <= 1024, "a stash holds 1 to 1024 steps");
+  stashedSteps_ = steps;
+  return record("stash", {steps});
+}
+
 Schedule& Schedule::setStrategy(std::string name) {
   require(!name.empty() && name.size() <= 32 &&
               allOf(name, [](char c) { return c == '_' || (c >= 'a' && c <= 'z'); }),

@@ -137,6 +137,9 @@ class Schedule {
   Schedule& setResidentBlocks(int blocks);
   /// Makes each pass over a held input unpack it anew, so that it stays packed in between.
   Schedule& keepPacked();
+  /// Copies the vectors that several passes of a serial loop read to shared memory, all at once,
+  /// for its first `steps` iterations.
+  Schedule& stash(int steps);
   /// Names the strategy that made the schedule: lower-case letters and underscores.
   Schedule& setStrategy(std::string name);
 
@@ -171,6 +174,7 @@ class Schedule {
   [[nodiscard]] const std::vector<int>& specializedAxes() const { return specializedAxes_; }
   [[nodiscard]] int residentBlocks() const { return residentBlocks_; }
   [[nodiscard]] bool keepsPacked() const { return keepPacked_; }
+  [[nodiscard]] int stashedSteps() const { return stashedSteps_; }
 
  private:
   Stage& editable(TensorRef tensor);
@@ -191,6 +195,7 @@ class Schedule {
   bool specialized_ = false;
   bool keepPacked_ = false;
   int residentBlocks_ = 0;
+  int stashedSteps_ = 0;
 };
 
 /// The strategy and the steps, one a line, without the Fusion.

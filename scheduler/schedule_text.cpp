@@ -64,6 +64,7 @@ Schedule& Schedule::apply(const ScheduleStep& step) {
   if (is("specialize", 2)) return specialize(small(0), small(1));
   if (is("setResidentBlocks", 1)) return setResidentBlocks(small(0));
   if (is("keepPacked", 0)) return keepPacked();
+  if (is("stash", 1)) return stash(small(0));
 
   check<ScheduleError>(!step.arguments.empty(), "a step is unknown, or lacks arguments");
   std::vector<int> axes;
@@ -86,7 +87,8 @@ std::string toString(const Schedule& schedule) {
     const std::vector<std::string_view> words = wordsFor(step.primitive);
     text += step.primitive;
     for (int i = 0; i < count(step.arguments); ++i) {
-      const bool isTensor = i == 0 && step.primitive != "setResidentBlocks";
+      const bool isTensor =
+          i == 0 && step.primitive != "setResidentBlocks" && step.primitive != "stash";
       const bool isWord = !words.empty() && i + 1 == count(step.arguments);
       text += isWord ? fmt::format(" {}", words[step.arguments[i]])
                      : fmt::format(" {}{}", isTensor ? "T" : "", step.arguments[i]);

@@ -57,7 +57,10 @@ class Tallier {
     for (const Arithmetic& arithmetic : work_.arithmetic) add(arithmetic);
     for (const Collective& collective : work_.collectives) add(collective);
     for (const double time : gridExchanges_) tally_.gridExchangeTime += time;
-    tally_.memoryWaits = real(tiling_.steps()) * std::max(1, std::popcount(waitingPasses_));
+    tally_.memoryWaits =
+        real(tiling_.steps() - tiling_.stashedSteps) * std::max(1, std::popcount(waitingPasses_)) +
+        (tiling_.stashedSteps > 0 ? 1 : 0);
+    tally_.sharedBytes += tally_.stashBytesPerStep * tiling_.stashedSteps;
 
     if (tiling_.packed) {
       // Its limit of registers makes the compiler do with few temporaries.
@@ -187,7 +190,12 @@ class Tallier {
     const double cycles = k_.cyclesPerLine * linesPerRequest(access, requests) +
                           (isNarrow ? k_.cyclesPerNarrowRequest : 0);
     tally_.cacheCycles += requests.count() * loads * steps * cycles;
-    addTraffic(access, requests, loads);
+    const bool canStash =
+        loads > 1 && !access.writes && requests.width * access.elementBytes == kMaxAlignment;
+    if (canStash)
+      tally_.stashBytesPerStep += requests.count() * kMaxAlignment * real(tiling_.threads());
+    addTraffic(access, requests, loads,
+               canStash ? tiling_.stashedSteps / real(tiling_.steps()) : 0);
     addRegisters(access, requests);
   }
 
@@ -236,7 +244,7 @@ class Tallier {
     return real(run);
   }
 
-  void addTraffic(const Access& access, const Requests& requests, double passes) {
+  void addTraffic(const Access& access, const Requests& requests, double passes, double stashed) {
     double readers = 1;
     double bytes = access.bytes;
     for (int i = 0; i < count(tiling_.bands); ++i) {
@@ -252,9 +260,10 @@ class Tallier {
     tally_.memoryBytes +=
         bytes * std::sqrt(waste) * (1 + k_.runOverheadBytes / std::max(runBytes, kSectorBytes));
     if (bytes < kL1Bytes) readers = std::min(readers, real(device_.multiprocessors));
-    tally_.cacheBytes += bytes * waste * readers * passes;
-    tally_.rereadBytes += bytes * (passes - 1);
-    tally_.reusedBytes += passes > 1 ? bytes : 0;
+    const double again = (passes - 1) * (1 - stashed);
+    tally_.cacheBytes += bytes * waste * readers * (1 + again);
+    tally_.rereadBytes += bytes * again;
+    tally_.reusedBytes += passes > 1 ? bytes * (1 - stashed) : 0;
     if (!access.writes && bytes >= kL1Bytes)
       waitingPasses_ |= rereads_ ? access.passes : access.passes & -access.passes;
   }

@@ -19,7 +19,9 @@ struct Tally {
   double registers = 0;
   double greedyRegisters = 0;  ///< that the compiler takes if nothing limits it
 
-  double sharedBytes = 0;  ///< of one block
+  // Of one block.
+  double sharedBytes = 0;
+  double stashBytesPerStep = 0;  ///< whether or not the Tiling has a stash
 
   // Of the grid.
   double memoryBytes = 0;

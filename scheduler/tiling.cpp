@@ -91,6 +91,7 @@ Schedule applyTiling(std::shared_ptr<const Fusion> fusion, const Work& work, con
   }
   if (tiling.residentBlocks > 0) schedule.setResidentBlocks(tiling.residentBlocks);
   if (tiling.packed) schedule.keepPacked();
+  if (tiling.stashedSteps > 0) schedule.stash(tiling.stashedSteps);
   return schedule;
 }
 

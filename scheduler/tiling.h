@@ -50,6 +50,7 @@ struct Tiling {
   bool packed = false;      ///< see Schedule::keepPacked
   bool loadsEarly = false;  ///< loads what later passes need before the first
   std::optional<ProductTiling> product;
+  int stashedSteps = 0;  ///< see Schedule::stash
 
   [[nodiscard]] int64_t threads() const;
   [[nodiscard]] int64_t blocks() const;

@@ -14,13 +14,6 @@ __device__ __forceinline__ uint32_t placeInTile(uint32_t row, uint32_t depth) {
   return Transposed ? row / 64 * 4096 + depth * 64 + row % 64 : row * 64 + depth;
 }
 
-// sharedAddress: as PTX names a place in shared memory.
-#ifdef __CUDA_ARCH__
-__device__ __forceinline__ uint32_t sharedAddress(const void* pointer) {
-  return uint32_t(__cvta_generic_to_shared(pointer));
-}
-#endif
-
 // kIsBFloat16: tells the two half types apart.
 template <class T>
 constexpr bool kIsBFloat16 = false;
@@ -69,21 +62,6 @@ __device__ __forceinline__ void copyAsync(T* tile, uint32_t offset, const T* sou
                : "memory");
 #else
   storeShared(target, exists ? load<8>(source) : Pack<T, 8>{});
-#endif
-}
-
-// commitCopies: closes a group of this thread's copies.
-__device__ __forceinline__ void commitCopies() {
-#ifdef __CUDA_ARCH__
-  asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-
-// awaitCopies: until all groups but the latest `Pending` have arrived.
-template <int Pending>
-__device__ __forceinline__ void awaitCopies() {
-#ifdef __CUDA_ARCH__
-  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
 }
 

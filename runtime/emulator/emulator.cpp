@@ -16,7 +16,6 @@ namespace braze {
 namespace {
 
 constexpr int kMultiprocessors = 4;
-constexpr int kReservedSharedBytesPerBlock = 1024;
 constexpr std::align_val_t kAlignment{256};
 
 std::atomic<uint64_t> orderSeed = 1;
@@ -54,11 +53,10 @@ class EmulatedKernel final : public LoadedKernel {
             shape.sharedBytes <= device_.sharedBytesPerBlock,
         "{} cannot be launched with {} blocks of {} threads and {} shared bytes, in clusters of {}",
         name_, shape.blocks, shape.threads, shape.sharedBytes, shape.clusterBlocks);
-    const auto resident =
-        std::min<int64_t>({device_.blocksPerMultiprocessor,
-                           device_.threadsPerMultiprocessor / roundUp(shape.threads, kWarpSize),
-                           device_.sharedBytesPerMultiprocessor /
-                               (shape.sharedBytes + kReservedSharedBytesPerBlock)});
+    const auto resident = std::min<int64_t>(
+        {device_.blocksPerMultiprocessor,
+         device_.threadsPerMultiprocessor / roundUp(shape.threads, kWarpSize),
+         device_.sharedBytesPerMultiprocessor / (shape.sharedBytes + kReservedSharedBytes)});
     return !shape.cooperative || shape.blocks <= resident * device_.multiprocessors;
   }
 

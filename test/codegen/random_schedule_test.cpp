@@ -32,6 +32,8 @@ class RandomScheduler {
     if (dice_.oneIn(4)) schedule_.keepPacked();
     if (dice_.oneIn(4)) schedule_.specialize();
     if (dice_.oneIn(8)) schedule_.setResidentBlocks(1);
+    if (dice_.oneIn(4) && deviceDescription().copiesAsynchronously())
+      schedule_.stash(1 + dice_.below(3));
     return std::move(schedule_);
   }
 

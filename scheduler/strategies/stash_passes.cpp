@@ -1,0 +1,40 @@
+#include "scheduler/strategies/stash_passes.h"
+
+#include <algorithm>
+
+#include "scheduler/tally.h"
+
+namespace braze {
+namespace {
+
+/// The copies are all under way at once, so deeper unrolling would only take registers.
+constexpr int64_t kMaxUnroll = 4;
+/// For what the tally of the reductions' buffers misses.
+constexpr int kSpareBytes = 1024;
+
+}  // namespace
+
+std::vector<Tiling> withStashes(const Problem& problem, const std::vector<Tiling>& tilings) {
+  const DeviceDescription& device = problem.device;
+  std::vector<Tiling> stashed;
+  if (!device.copiesAsynchronously() || problem.work.passes() < 2) return stashed;
+  for (Tiling tiling : tilings) {
+    const auto isPlain = [](const Band& band) { return !band.peeled && band.unroll <= kMaxUnroll; };
+    if (tiling.product || tiling.steps() == 1 || !std::ranges::all_of(tiling.bands, isPlain))
+      continue;
+    const Tally counts = tally(problem.work, tiling, problem.sizes, device, {});
+    if (counts.stashBytesPerStep == 0) continue;
+    const int room = device.sharedBytesPerMultiprocessor / std::max(1, tiling.residentBlocks) -
+                     kReservedSharedBytes - kSpareBytes;
+    const auto fitting =
+        static_cast<int64_t>((room - counts.sharedBytes) / counts.stashBytesPerStep);
+    if (fitting * (tiling.isCooperative() ? 4 : 1) < tiling.steps()) continue;
+    tiling.stashedSteps = static_cast<int>(std::min(fitting, tiling.steps()));
+    // A grid would otherwise wait for those loads after its barrier, with nothing else to do.
+    tiling.loadsEarly = tiling.isCooperative();
+    stashed.push_back(std::move(tiling));
+  }
+  return stashed;
+}
+
+}  // namespace braze

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "scheduler/strategies/strategy.h"
+
+namespace braze {
+
+/// For each of `tilings` whose passes load their inputs again, a copy that keeps them in shared
+/// memory. A grid keeps as much as fits, and leaves the rest to L2.
+[[nodiscard]] std::vector<Tiling> withStashes(const Problem& problem,
+                                              const std::vector<Tiling>& tilings);
+
+}  // namespace braze

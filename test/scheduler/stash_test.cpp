@@ -1,0 +1,54 @@
+#include <gmock/gmock.h>
+
+#include "codegen/generate.h"
+#include "csrc/base/containers.h"
+#include "scheduler/candidates.h"
+#include "scheduler/prepare.h"
+#include "test/support/agreement.h"
+#include "test/support/patterns.h"
+
+namespace braze::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Stashes, AgreeWithTheReferenceWhetherTheyHoldAllStepsOrSome) {
+  if (!deviceDescription().copiesAsynchronously()) GTEST_SKIP() << "the device has no cp.async";
+  std::vector<Case> cases;
+  for (const Fusion& pattern : {scaledSoftmax({2, 20'008}, 1), scaleByLargest(240, 520),
+                                imageNorm({8, 32, 30, 30}, 0, true), addLayerNorm(2, 9000)}) {
+    const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(pattern));
+    std::vector<std::string_view> seen;
+    for (RankedTiling entry :
+         rankTilings(*fusion, deviceDescription(), Sizes::Exact, Purpose::Timing).tilings) {
+      if (entry.tiling.stashedSteps == 0 || contains(seen, entry.tiling.strategy)) continue;
+      seen.push_back(entry.tiling.strategy);
+      for (const int steps : {entry.tiling.stashedSteps, 1}) {
+        entry.tiling.stashedSteps = steps;
+        cases.push_back(scheduled(std::string(seen.back()),
+                                  applyTiling(fusion, *entry.work, entry.tiling).specialize()));
+      }
+    }
+    EXPECT_FALSE(seen.empty());
+  }
+  for (const auto& kernels : expectAgreement(cases))
+    EXPECT_THAT(kernels[0].source, HasSubstr("awaitStash("));
+}
+
+TEST(Stashes, AreTimedForAChannelNormAndFitOnAnH200) {
+  const Plan plan = choosePlan(imageNorm({64, 256, 28, 28}, 0, true), {}, Sizes::Exact);
+  EXPECT_EQ(plan.segments[0].schedule.stashedSteps(), 0);
+  const auto stashing = filtered(candidateSchedules(plan.segments[0].schedule.fusion(), {}),
+                                 [](const Schedule& each) { return each.stashedSteps() > 0; });
+  ASSERT_FALSE(stashing.empty());
+  for (const Schedule& schedule : stashing) {
+    EXPECT_LE((generateKernel(schedule, {}).sharedBytes + kReservedSharedBytes) *
+                  std::max(1, schedule.residentBlocks()),
+              DeviceDescription().sharedBytesPerMultiprocessor);
+  }
+  EXPECT_EQ(nvrtcErrors(generateKernel(stashing[0], {}), 90), "");
+  EXPECT_EQ(nvrtcErrors(generateKernel(Schedule(stashing[0]).stash(1), {}), 80), "");
+}
+
+}  // namespace
+}  // namespace braze::test
