@@ -85,7 +85,7 @@ struct ArgExtreme {
   }
   __device__ __forceinline__ void join(ArgExtreme other) {
     const bool nan = first != first, otherNan = other.first != other.first;
-    const bool beats = (Largest ? other.first > first : other.first < first) | (otherNan & !nan);
+    const bool beats = !(Largest ? other.first <= first : other.first >= first) & !nan;
     const bool ties = (other.first == first) | (otherNan & nan);
     if (beats | (ties & (other.second < second))) *this = other;
   }

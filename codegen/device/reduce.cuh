@@ -45,16 +45,13 @@ __device__ __forceinline__ State joinLanes(State (&lanes)[N]) {
 // shuffleXor: the state that another lane of the warp holds.
 template <class State>
 __device__ __forceinline__ State shuffleXor(State state, int distance) {
-  union {
-    uint32_t words[(sizeof(State) + 3) / 4];
-    State state;
-  } bits = {};
-  bits.state = state;
+  // Through a union, a state of 8-byte fields would pass through local memory.
+  uint32_t words[(sizeof(State) + 3) / 4] = {};
+  memcpy(words, &state, sizeof(State));
 #pragma unroll
-  for (uint32_t& word : bits.words) {
-    word = __shfl_xor_sync(~0u, word, distance);
-  }
-  return bits.state;
+  for (uint32_t& word : words) word = __shfl_xor_sync(~0u, word, distance);
+  memcpy(&state, words, sizeof(State));
+  return state;
 }
 
 // warpReduce: across the members of a team that share a warp.

@@ -8,6 +8,7 @@
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __grid_constant__
+#define memcpy __builtin_memcpy
 
 #define BRAZE_EXPORT extern "C" __attribute__((visibility("default")))
 
