@@ -1,6 +1,10 @@
 // Reductions along memory: neighbouring threads share a row. A norm keeps the row in their
 // registers, a short row takes a few lanes, and a long one a cluster or the whole grid.
+#include <numeric>
+
 #include "csrc/base/arithmetic.h"
+#include "csrc/base/containers.h"
+#include "scheduler/limits.h"
 #include "scheduler/strategies/cover_columns.h"
 
 namespace braze {
@@ -32,6 +36,17 @@ Tiling shortRows(const Work& work, Band columns, Band rows) {
   return {work.passes() > 1 ? kNames.held : kNames.looped, {columns, rows}};
 }
 
+/// How many neighbouring rows read the same elements of a large tensor, as the distances of one
+/// point to several centres do. A thread that takes them all loads those once.
+int64_t rowsThatShare(const Problem& problem) {
+  const std::vector<int> rows = problem.work.ordered(problem.rows());
+  const bool share =
+      rows.size() > 1 && anyOf(problem.work.majorAccesses(), [&](const Access* read) {
+        return (read->dims & problem.columns()) != 0 && (read->dims & dimBit(rows.back())) == 0;
+      });
+  return share ? std::gcd(problem.work.domain.dims[rows.back()].extent, kNestedVector) : 1;
+}
+
 }  // namespace
 
 Proposals innerReduction(const Problem& problem) {
@@ -44,6 +59,7 @@ Proposals innerReduction(const Problem& problem) {
     return decline("no large tensor is dense along the reduced axes");
 
   Proposals proposals;
+  const int64_t sharers = rowsThatShare(problem);
   Band rows = problem.band(problem.rows(), INT64_MAX);
   for (Band columns : problem.vectorizedOrPeeled(problem.band(problem.columns(), kCoarseColumns))) {
     const int64_t packs = ceilDiv(columns.extent, columns.vector);
@@ -64,6 +80,10 @@ Proposals innerReduction(const Problem& problem) {
                          ceilDiv(rows.extent, down))) {
           rows.unroll = unroll;
           coverColumns(problem, {.bands = {columns, rows}}, 0, kNames, proposals);
+          Band sharing = rows;
+          sharing.vector = sharers;
+          if (sharers > 1)
+            coverColumns(problem, {.bands = {columns, sharing}}, 0, kNames, proposals);
         }
       }
     }

@@ -2,6 +2,7 @@
 
 #include "codegen/generate.h"
 #include "csrc/base/containers.h"
+#include "csrc/ops/ops.h"
 #include "scheduler/candidates.h"
 #include "scheduler/prepare.h"
 #include "test/support/agreement.h"
@@ -79,6 +80,23 @@ TEST_P(Strategies, AgreeWithTheReference) {
 INSTANTIATE_TEST_SUITE_P(, Strategies, testing::Bool(), [](const auto& info) {
   return info.param ? "InClusters" : "InBlocksAndGrids";
 });
+
+TEST(RowsThatShareATensor, GoToOneThreadAndAgreeWithTheReference) {
+  Fusion distances;
+  const TensorView gaps =
+      denseInput(distances, Float32, {301, 1, 72}) - denseInput(distances, Float32, {12, 72});
+  distances.output(sum(abs(gaps), {2}));
+  std::vector<Case> cases;
+  const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(distances));
+  for (const RankedTiling& ranked :
+       rankTilings(*fusion, deviceDescription(), Sizes::Exact).tilings) {
+    const Tiling& tiling = ranked.tiling;
+    if (tiling.strategy == "reduce_rows" && tiling.bands[1].vector == 4 && cases.size() < 4)
+      cases.push_back(scheduled("shared", applyTiling(fusion, *ranked.work, tiling).specialize()));
+  }
+  ASSERT_FALSE(cases.empty());
+  expectAgreement(cases);
+}
 
 TEST(StrategiesOnOtherGpus, CompileForEachArchitecture) {
   const std::vector<Example> all = examples();
