@@ -41,15 +41,22 @@ class Tallier {
           const CostCoefficients& k)
       : work_(work),
         tiling_(tiling),
-        sizes_(sizes),
         device_(device),
         k_(k),
         nested_(work.domain.dimsWith(Dim::Role::Nested)),
         loose_(work.domain.dimsWith(Dim::Role::Loose)),
         columns_(work.domain.dimsWith(Dim::Role::Column)),
-        rereads_(anyOf(tiling.bands, [&](const Band& band) {
-          return band.dims == columns_ && band.steps() > 1;
-        })) {}
+        rereads_(
+            anyOf(tiling.bands,
+                  [&](const Band& band) { return band.dims == columns_ && band.steps() > 1; })),
+        steps_(tiling.steps()) {
+    for (int i = 0; i < count(tiling.bands); ++i) {
+      const Band& band = tiling.bands[i];
+      bandSteps_[i] = real(band.steps());
+      guarded_[i] = sizes == Sizes::Class || band.peeled ||
+                    band.extent % (band.perCluster() * band.clusters()) != 0;
+    }
+  }
 
   Tally run() && {
     tally_.instructions = k_.perThread;
@@ -58,7 +65,7 @@ class Tallier {
     for (const Collective& collective : work_.collectives) add(collective);
     for (const double time : gridExchanges_) tally_.gridExchangeTime += time;
     tally_.memoryWaits =
-        real(tiling_.steps() - tiling_.stashedSteps) * std::max(1, std::popcount(waitingPasses_)) +
+        real(steps_ - tiling_.stashedSteps) * std::max(1, std::popcount(waitingPasses_)) +
         (tiling_.stashedSteps > 0 ? 1 : 0);
     tally_.sharedBytes += tally_.stashBytesPerStep * tiling_.stashedSteps;
 
@@ -70,7 +77,7 @@ class Tallier {
     }
     const double loaded = k_.perLoadedWord * loadedWords_;
     const double held = k_.perHeldFloat * std::min(heldFloats_, 2 * largestHeld_);
-    const bool guarded = anyOf(tiling_.bands, [&](const Band& band) { return isGuarded(band); });
+    const bool guarded = contains(guarded_, true);
     const double temporaries =
         temporaries_ * (k_.perTemporary + (guarded ? k_.perGuardedTemporary : 0));
     const double needed = k_.baseRegisters + std::max(loaded, held) + otherRegisters_ + temporaries;
@@ -82,10 +89,6 @@ class Tallier {
  private:
   [[nodiscard]] DimSet dimsOf(int band, DimSet varying) const {
     return band == 0 && (varying & loose_) != 0 ? varying & loose_ : tiling_.bands[band].dims;
-  }
-  [[nodiscard]] bool isGuarded(const Band& band) const {
-    return sizes_ == Sizes::Class || band.peeled ||
-           band.extent % (band.perCluster() * band.clusters()) != 0;
   }
   [[nodiscard]] bool isRedone() const { return rereads_ || tiling_.packed; }
 
@@ -103,8 +106,8 @@ class Tallier {
 
   [[nodiscard]] double stepsOf(DimSet dims) const {
     double steps = 1;
-    for (const Band& band : tiling_.bands)
-      steps *= (dims & band.dims) != 0 ? real(band.steps()) : 1;
+    for (int i = 0; i < count(tiling_.bands); ++i)
+      steps *= (dims & tiling_.bands[i].dims) != 0 ? bandSteps_[i] : 1;
     return steps;
   }
   [[nodiscard]] double passesOf(DimSet dims, PassSet passes, bool redone) const {
@@ -162,7 +165,7 @@ class Tallier {
         requests.elements *= distinct;
       }
       requests.divisions += pattern.breaks * distinct;
-      requests.guarded |= isGuarded(band);
+      requests.guarded |= guarded_[i];
     }
     for (DimSet set = access.dims & nested_; set != 0; set &= set - 1) {
       const int dim = std::countr_zero(set);
@@ -194,8 +197,7 @@ class Tallier {
         loads > 1 && !access.writes && requests.width * access.elementBytes == kMaxAlignment;
     if (canStash)
       tally_.stashBytesPerStep += requests.count() * kMaxAlignment * real(tiling_.threads());
-    addTraffic(access, requests, loads,
-               canStash ? tiling_.stashedSteps / real(tiling_.steps()) : 0);
+    addTraffic(access, requests, loads, canStash ? tiling_.stashedSteps / real(steps_) : 0);
     addRegisters(access, requests);
   }
 
@@ -221,7 +223,11 @@ class Tallier {
 
   /// The stretch of memory that one cluster takes, in elements. Gaps within a sector do not end it.
   [[nodiscard]] double runOf(const Access& access) const {
-    std::array<std::pair<int64_t, int64_t>, kMaxLoops> steps;  // stride, and how many are taken
+    struct Step {
+      int64_t stride;
+      int64_t taken;
+    };
+    std::array<Step, kMaxLoops> steps;
     auto end = steps.begin();
     std::array<int64_t, 3> left{};
     for (int i = 0; i < count(tiling_.bands); ++i) left[i] = tiling_.bands[i].perCluster();
@@ -231,11 +237,11 @@ class Tallier {
       for (int i = 0; i < count(tiling_.bands); ++i) {
         if ((dimsOf(i, access.dims) & dimBit(*dim)) == 0) continue;
         taken = std::min(left[i], extent);
-        left[i] = ceilDiv(left[i], extent);
+        left[i] = left[i] <= extent ? 1 : ceilDiv(left[i], extent);
       }
       if (access.strides[*dim] != 0) *end++ = {std::abs(access.strides[*dim]), taken};
     }
-    std::sort(steps.begin(), end);
+    std::ranges::sort(steps.begin(), end, {}, &Step::stride);
     int64_t run = 1;
     for (const auto& [stride, taken] : std::span(steps.begin(), end)) {
       if (stride > run && real(stride - run) >= kSectorBytes / 2 / access.elementBytes) break;
@@ -275,7 +281,7 @@ class Tallier {
     if (access.writes) return;
     const double words = requests.count() * std::ceil(requests.width * access.elementBytes / 4);
     const double floats = requests.elements * std::max(1, access.elementBytes / 4);
-    if (tiling_.steps() > 1 && stepsOf(access.dims) == 1) {
+    if (steps_ > 1 && stepsOf(access.dims) == 1) {
       otherRegisters_ += k_.perLastingValue * floats;
     } else if ((access.passes & 1) != 0 || tiling_.loadsEarly) {
       // The compiler interleaves the loads of a nested loop with their uses.
@@ -301,7 +307,7 @@ class Tallier {
     const double teams = real(tiling_.threads()) / real(band.threads);
     const double rounds = collective.combiner == Combiner::Moments ? 2 : 1;
     const double times =
-        work_.domain.scan != kNoTensor ? real(band.steps()) : stepsOf(collective.kept);
+        work_.domain.scan != kNoTensor ? bandSteps_[position] : stepsOf(collective.kept);
 
     double instructions = std::log2(lanes) * k_.perJoinStep * words;
     double latency = std::log2(lanes) * k_.shuffle * rounds;
@@ -327,22 +333,24 @@ class Tallier {
       exchange = std::max(exchange, k_.gridExchange + (inTwoSteps ? k_.secondGridExchange : 0));
     }
     issue(instructions, times);
-    if (collective.words > 1 && band.steps() > 1) issue(joins, real(band.steps()));
-    if (isGuarded(band))
-      issue(k_.perGuard / 2 * states * real(band.unroll) * rounds, real(band.steps()) * times);
+    if (collective.words > 1 && bandSteps_[position] > 1) issue(joins, bandSteps_[position]);
+    if (guarded_[position])
+      issue(k_.perGuard / 2 * states * real(band.unroll) * rounds, bandSteps_[position] * times);
     tally_.exchangeTime += latency * times;
-    otherRegisters_ += k_.perLastingValue * (band.steps() > 1 ? words : states);
+    otherRegisters_ += k_.perLastingValue * (bandSteps_[position] > 1 ? words : states);
   }
 
   const Work& work_;
   const Tiling& tiling_;
-  Sizes sizes_;
   const DeviceDescription& device_;
   const CostCoefficients& k_;
   DimSet nested_;
   DimSet loose_;
   DimSet columns_;
   bool rereads_;  ///< each pass loads its inputs again
+  int64_t steps_;
+  std::array<double, 3> bandSteps_{};
+  std::array<bool, 3> guarded_{};
 
   Tally tally_;
   double loadedWords_ = 0;
