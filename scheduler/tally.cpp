@@ -153,7 +153,7 @@ class Tallier {
               ? std::nullopt
               : windowFor(work_, access, dimsOf(i, access.dims), band.vector);
       const double distinct = real(served || window ? band.unroll : band.tile());
-      requests.spacing[i] = std::abs(real(pattern.stride * band.vector));
+      requests.spacing[i] = std::abs(real(pattern.stride)) * real(band.vector);
       if (window) {
         requests.width = real(window->width);
         requests.spacing[i] = real(window->width * window->vectors);
