@@ -7,6 +7,7 @@
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "scheduler/limits.h"
+#include "scheduler/product_tiling.h"
 
 namespace braze {
 namespace {
@@ -81,7 +82,8 @@ class ProductBuilder {
   std::array<Expr, 2> elementOf(const Expr& row, const Expr& column, int64_t run) const {
     const Expr ownRow = row - loops_[ThreadY].variable - 16 * loops_[ThreadZ].variable;
     const Expr ownColumn = column - run * loops_[ThreadX].variable;
-    const bool fits = loops_[ThreadX].extent == 4 && loops_[ThreadY].extent == 8 &&
+    const bool fits = loops_[ThreadX].extent == kLanesAlongColumns &&
+                      loops_[ThreadY].extent == kLanesAlongRows &&
                       (run == 2 || run == kElementsPerCopy) &&
                       loops_.select(ownRow.loops() | ownColumn.loops(), isThread).empty() &&
                       (ownRow.loops() & ownColumn.loops()) == 0;

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <utility>
 
-#include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "scheduler/cost_model.h"
 #include "scheduler/strategies/stash_passes.h"
+#include "scheduler/tally.h"
 
 namespace braze {
 namespace {
@@ -35,12 +35,8 @@ Tiling withoutIdleBands(Tiling tiling) {
 /// Left to itself, the compiler spends what packing saves on unpacking early.
 int mostResidentBlocks(const Work& work, const Tiling& tiling, Sizes sizes,
                        const DeviceDescription& device) {
-  const int64_t registers =
-      roundUp(std::lround(estimate(work, tiling, sizes, device).registers), 8);
-  const int64_t threads = std::min<int64_t>(device.registersPerMultiprocessor / registers,
-                                            device.threadsPerMultiprocessor);
-  return static_cast<int>(
-      std::clamp<int64_t>(threads / tiling.threads(), 1, device.blocksPerMultiprocessor));
+  const double registers = tally(work, tiling, sizes, device, {}).registers;
+  return device.residentBlocks(tiling.threads(), std::lround(registers));
 }
 
 bool isFaster(const RankedTiling& a, const RankedTiling& b) {
@@ -57,14 +53,14 @@ std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
     Tiling tiling = withoutIdleBands(std::move(proposed));
     if (tiling.packed && tiling.residentBlocks == 0)
       tiling.residentBlocks = mostResidentBlocks(*work, tiling, sizes, device);
-    const double time = estimate(*work, tiling, sizes, device).microseconds;
+    const double time = estimate(*work, tiling, sizes, device);
     if (std::isfinite(time)) ranked.push_back({work, std::move(tiling), time});
   }
   if (ranked.empty()) return ranked;
   RankedTiling best = *std::min_element(ranked.begin(), ranked.end(), isFaster);
   for (Band& band : best.tiling.bands)
     band.extent = work->domain.elements(band.dims) + (band.peeled ? band.vector - 1 : 0);
-  const double scale = estimate(*work, best.tiling, sizes, device).microseconds / best.microseconds;
+  const double scale = estimate(*work, best.tiling, sizes, device) / best.microseconds;
   for (RankedTiling& entry : ranked) entry.microseconds *= scale;
   return ranked;
 }

@@ -38,14 +38,14 @@ double residentBlocks(double warps, double registers, double sharedBytes,
 
 }  // namespace
 
-Estimate estimate(const Work& work, const Tiling& tiling, Sizes sizes,
-                  const DeviceDescription& device, const CostCoefficients& k) {
-  if (tiling.product) return {productMicroseconds(work, tiling, device), kMaxRegisters};
+double estimate(const Work& work, const Tiling& tiling, Sizes sizes,
+                const DeviceDescription& device, const CostCoefficients& k) {
+  if (tiling.product) return productMicroseconds(work, tiling, device);
   const Tally counts = tally(work, tiling, sizes, device, k);
   const double leastResident = std::max(1, tiling.residentBlocks);
   if (counts.largestTile > kMaxTile || (counts.sharedBytes + kReservedSharedBytes) * leastResident >
                                            device.sharedBytesPerMultiprocessor) {
-    return {std::numeric_limits<double>::infinity(), counts.registers};
+    return std::numeric_limits<double>::infinity();
   }
   const auto blocks = static_cast<double>(tiling.blocks());
   const auto steps = static_cast<double>(tiling.steps());
@@ -99,7 +99,7 @@ Estimate estimate(const Work& work, const Tiling& tiling, Sizes sizes,
   const double bloat = std::max(1.0, counts.unrolledInstructions / kMaxUnrolledInstructions) *
                        std::clamp(counts.registers / available, 1.0, kWorstSpills) *
                        (1 + std::max(0.0, counts.registers - kSafeRegisters) / kMaxRegisters);
-  return {bloat * (fixed + steady + exposed + tail + stalls), counts.registers};
+  return bloat * (fixed + steady + exposed + tail + stalls);
 }
 
 }  // namespace braze

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
+
+#include "csrc/base/arithmetic.h"
 
 namespace braze {
 
@@ -22,6 +25,13 @@ struct DeviceDescription {
   double cyclesPerMicrosecond = 1980;
 
   [[nodiscard]] bool copiesAsynchronously() const { return architecture >= 80; }
+  /// The most blocks of `threads` on one multiprocessor that leave each thread `registers`; at
+  /// least 1.
+  [[nodiscard]] int residentBlocks(int64_t threads, int64_t registers) const {
+    const int64_t room = std::min<int64_t>(registersPerMultiprocessor / roundUp(registers, 8),
+                                           threadsPerMultiprocessor);
+    return static_cast<int>(std::clamp<int64_t>(room / threads, 1, blocksPerMultiprocessor));
+  }
 
   bool operator==(const DeviceDescription&) const = default;
 };

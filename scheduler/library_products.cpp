@@ -7,6 +7,7 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/match.h"
 #include "scheduler/candidates.h"
+#include "scheduler/limits.h"
 #include "scheduler/plan.h"
 
 namespace braze {
@@ -23,7 +24,6 @@ constexpr double kErrorMicroseconds = 1;
 /// The only architecture on which the tensor-core kernels were compared with it.
 constexpr int kMeasuredArchitecture = 90;
 constexpr int64_t kMostVectors = 4;
-constexpr int64_t kLeastVectorSide = 256;
 constexpr int64_t kLeastTiledSums = int64_t{1} << 20;
 
 struct ProductSize {
@@ -31,8 +31,6 @@ struct ProductSize {
   int64_t depth;
   int64_t fewerRows;  ///< of the two factors
   int elementBytes;
-
-  bool operator==(const ProductSize&) const = default;
 };
 
 ProductSize sizeOf(const Fusion& fusion, const MatrixProduct& product) {
@@ -51,7 +49,7 @@ bool mayWin(const Fusion& fusion, TensorId sum, const DeviceDescription& device)
   const std::optional<MatrixProduct> product = matchProduct(fusion, sum);
   if (!product) return false;
   const ProductSize size = sizeOf(fusion, *product);
-  if (hasFewRows(size)) return std::min(size.depth, size.sums / size.fewerRows) >= kLeastVectorSide;
+  if (hasFewRows(size)) return std::min(size.depth, size.sums / size.fewerRows) >= kLeastMatrixSide;
   return suitsTensorCores(fusion, *product) && size.sums >= kLeastTiledSums &&
          device.architecture == kMeasuredArchitecture;
 }

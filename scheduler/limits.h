@@ -21,6 +21,8 @@ inline constexpr int64_t kMaxGatheredPartials = 18;
 
 /// The most vectors that a matrix is multiplied with in one reading.
 inline constexpr int64_t kMaxVectors = 8;
+/// The fewest rows and columns of such a matrix.
+inline constexpr int64_t kLeastMatrixSide = 256;
 
 // What tensor cores and the copy engine set.
 /// The elements in one swizzled line of 128 bytes.

@@ -144,11 +144,8 @@ class Planner {
 /// cheapest at the first eagerness is in front.
 std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& device, Sizes sizes,
                            const std::vector<double>& eagerness) {
-  std::vector<Fusion> forms;
-  for (const auto form : {LongReductions::Whole, LongReductions::InChunks})
-    addUnique(forms, prepareForScheduling(concrete, form));
   std::vector<std::pair<double, Plan>> plans;
-  for (const Fusion& form : forms) {
+  for (const Fusion& form : preparedForms(concrete)) {
     Planner planner(form, device, sizes);
     std::vector<std::vector<std::vector<int>>> segmentations;
     for (const double each : eagerness) addUnique(segmentations, planner.segmentation(each));

@@ -172,12 +172,27 @@ Fusion splitLongScans(const Fusion& fusion) {
   });
 }
 
+Fusion withOnlineReductions(const Fusion& concrete) {
+  const Fusion simple = simplify(settleRounding(concrete));
+  return simplify(takeSoftmaxMeansOnline(joinSumsOfExponentials(simple)));
+}
+
+Fusion inForm(const Fusion& online, LongReductions form) {
+  return removeDeadNodes(splitLongScans(splitReductions(online, form)));
+}
+
 }  // namespace
 
 Fusion prepareForScheduling(const Fusion& concrete, LongReductions form) {
-  const Fusion simple = simplify(settleRounding(concrete));
-  const Fusion online = simplify(takeSoftmaxMeansOnline(joinSumsOfExponentials(simple)));
-  return removeDeadNodes(splitLongScans(splitReductions(online, form)));
+  return inForm(withOnlineReductions(concrete), form);
+}
+
+std::vector<Fusion> preparedForms(const Fusion& concrete) {
+  const Fusion online = withOnlineReductions(concrete);
+  std::vector<Fusion> forms;
+  for (const auto form : {LongReductions::Whole, LongReductions::InChunks})
+    addUnique(forms, inForm(online, form));
+  return forms;
 }
 
 }  // namespace braze

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "csrc/ir/fusion.h"
 
@@ -16,5 +17,8 @@ enum class LongReductions : uint8_t {
 /// into forms that run faster. Those change only the order of sums.
 [[nodiscard]] Fusion prepareForScheduling(const Fusion& concrete,
                                           LongReductions form = LongReductions::Whole);
+
+/// The different results of that for all forms, `Whole`'s first.
+[[nodiscard]] std::vector<Fusion> preparedForms(const Fusion& concrete);
 
 }  // namespace braze

@@ -27,8 +27,6 @@ double termsPerCycle(TensorCores cores, int elementBytes) {
   return cores == TensorCores::Warp ? 620 : 1500;
 }
 
-double real(int64_t n) { return static_cast<double>(n); }
-
 double sideBySide(double a, double b, double exposed) {
   return std::max(a, b) + exposed * std::min(a, b);
 }

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <span>
 
+#include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "scheduler/access_pattern.h"
 #include "scheduler/limits.h"
@@ -20,8 +21,6 @@ constexpr double kL1Bytes = 64 * 1024;
 constexpr double kInstructionsPerTupleJoin = 12;
 constexpr double kInterleavedElements = 32;
 constexpr double kLongFormula = 32;
-
-double real(int64_t n) { return static_cast<double>(n); }
 
 /// One access as a thread makes it.
 struct Requests {
@@ -167,8 +166,7 @@ class Tallier {
       requests.divisions += pattern.breaks * distinct;
       requests.guarded |= guarded_[i];
     }
-    for (DimSet set = access.dims & nested_; set != 0; set &= set - 1) {
-      const int dim = std::countr_zero(set);
+    for (const int dim : dimsIn(access.dims & nested_)) {
       if (access.strides[dim] != 1) continue;
       const int64_t extent = work_.domain.dims[dim].extent;
       const int64_t vector = std::gcd(extent, kNestedVector);

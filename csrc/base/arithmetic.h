@@ -22,6 +22,8 @@ constexpr int64_t floorPowerOfTwo(int64_t n) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(n)));
 }
 
+constexpr double real(int64_t n) { return static_cast<double>(n); }
+
 inline int64_t product(std::span<const int64_t> values) {
   return std::accumulate(values.begin(), values.end(), int64_t{1}, std::multiplies<>());
 }

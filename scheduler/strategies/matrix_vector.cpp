@@ -11,7 +11,6 @@
 namespace braze {
 namespace {
 
-constexpr int64_t kLeastSide = 256;
 constexpr int64_t kThreads = 128;
 /// Of the matrices, by one thread at a time.
 constexpr int64_t kLoads = 8;
@@ -29,10 +28,8 @@ int residentBlocks(const Problem& problem, const Tiling& tiling) {
   const int64_t matrixRows = tiling.bands[1].unroll * count(problem.work.products);
   const int64_t vectors = tiling.bands[2].unroll;
   const int64_t loads = tiling.bands[0].unroll * (matrixRows + vectors * problem.work.passes());
-  const int64_t registers = roundUp(kOtherRegisters + 4 * loads + matrixRows * vectors, 8);
-  const int64_t threads = std::min<int64_t>(problem.device.registersPerMultiprocessor / registers,
-                                            problem.device.threadsPerMultiprocessor);
-  return static_cast<int>(std::max<int64_t>(1, threads / tiling.threads()));
+  const int64_t registers = kOtherRegisters + 4 * loads + matrixRows * vectors;
+  return problem.device.residentBlocks(tiling.threads(), registers);
 }
 
 }  // namespace
@@ -50,7 +47,7 @@ bool isMatrixVector(const Problem& problem) {
   return product.depthDims() == problem.columns() && vectors <= kMaxVectors &&
          ceilPowerOfTwo(vectors) * count(work.products) <= kMostSums &&
          std::min(work.domain.elements(rows), work.domain.elements(problem.columns())) >=
-             kLeastSide &&
+             kLeastMatrixSide &&
          work.strideOf(product, matrix, problem.columns()) == 1 && !anyOf(work.accesses, isAsLarge);
 }
 
