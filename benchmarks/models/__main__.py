@@ -80,7 +80,6 @@ def main() -> None:
     add("--json", type=Path, metavar="FILE", help="rewritten after each job")
     add("--jobs", type=int, default=12, help="1 makes the times to a first result exact")
     chosen = parser.parse_args()
-    os.environ["BRAZE_STRICT"] = "1"
     if chosen.jobs > 1:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
 

@@ -1,9 +1,7 @@
 """One model in one mode under one compiler, in a process of its own."""
 
 import copy
-import os
 import statistics
-import tempfile
 import traceback
 from collections import Counter
 from collections.abc import Callable
@@ -18,6 +16,7 @@ from torch import Tensor, nn
 import braze
 from benchmarks import timing
 from benchmarks.models.zoo import MODELS, batch_for, trace
+from benchmarks.runner import empty_caches
 
 ROUNDS, STEPS_PER_ROUND = 3, 4
 
@@ -100,9 +99,7 @@ class Job:
 
 def serve(setting: Setting, compiler: str, parent: Connection) -> None:
     """Compiles, says so, waits until it has the machine to itself, and sends its figures."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for variable in ("BRAZE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
-            os.environ[variable] = f"{folder}/{variable}"
+    with empty_caches():
         try:
             job = Job(setting, compiler)
             parent.send(None)

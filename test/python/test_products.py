@@ -7,6 +7,7 @@ from torch import Tensor
 
 import braze
 from checks import FRONT_ENDS, agree, counting, fusing, rand
+from judging import reference_engine
 
 
 @pytest.fixture
@@ -83,9 +84,9 @@ def test_vectors_and_batches_broadcast(shapes, always):
     def make():
         return [rand("cpu", *shape, seed=i, grad=True) for i, shape in enumerate(shapes)]
 
-    torch.ops.braze.use_reference(False)
     before = torch.ops.braze.reference_runs()
-    agree(braze.script(matmul), matmul, make)
+    with reference_engine():
+        agree(braze.script(matmul), matmul, make)
     assert torch.ops.braze.reference_runs() > before
 
 

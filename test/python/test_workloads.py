@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import braze
+from benchmarks.problem import widened
 from benchmarks.workloads import WORKLOADS, Make
 from checks import counting, fusing, jit_script, observe, strides_that_matter
 
@@ -22,10 +23,6 @@ class MakeSmall(Make):
 
     def index(self, high, *shape):
         return super().index(shrink(high), *map(shrink, shape))
-
-
-def widened(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
 
 
 def error(got, exact):
