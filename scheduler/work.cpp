@@ -25,7 +25,8 @@ struct Step {
   double instructions = 0;
   int access = -1;
   Expr offset;
-  bool isSink = false;       ///< a store or a Collective, which runs in one pass
+  bool isSink = false;  ///< a store or a Collective, which runs in one pass
+  bool isNestedReduction = false;
   int rounds = 0;            ///< of Collectives that it waits for
   DimSet needsCombined = 0;  ///< the dimensions that those combine
   PassSet passes = 0;
@@ -173,7 +174,7 @@ class Tracer {
     if ((combined & (rows_ | columns_)) == 0) {
       legal_ = legal_ && domain_.elements((kept | combined) & domain_.dimsWith(Role::Nested)) <=
                              kMaxNestedElements;
-      return add({{join}, kept});
+      return add({.operands = {join}, .dims = kept, .isNestedReduction = true});
     }
     legal_ = legal_ && (kept & ~((rows_ | columns_) & ~combined)) == 0 &&
              (steps_[join].needsCombined & rows_) == 0;
@@ -226,7 +227,10 @@ class Tracer {
     const TensorId input = fusion_.outputs()[output].overwrites;
     if (input == kNoTensor) return;
     const Step& write = steps_[stores_[output]];
-    const bool isOneToOne = write.dims == (rows_ | columns_);
+    // With no rows or columns, only the loose dimensions have threads, and all read the one
+    // element.
+    const bool isOneToOne =
+        write.dims == (rows_ | columns_) && (write.dims != 0 || domain_.dimsWith(Role::Loose) == 0);
     std::vector<bool> tainted(steps_.size());
     for (int i = 0; i < count(steps_); ++i) {
       const Step& step = steps_[i];
@@ -234,8 +238,9 @@ class Tracer {
           step.access >= 0 && !step.isSink && work_.accesses[step.access].tensor == input;
       tainted[i] = reads || anyOf(step.operands, [&](int operand) { return tainted[operand]; });
       if (reads && step.offset != write.offset) legal_ = false;
-      if (tainted[i] && step.isSink && !isOneToOne && (step.access < 0 || step.dims != write.dims))
-        legal_ = false;
+      const bool escapes =
+          step.isNestedReduction || (step.isSink && (step.access < 0 || step.dims != write.dims));
+      if (tainted[i] && escapes && !isOneToOne) legal_ = false;
     }
     // A sum over the rows would read the columns in a loop of its own.
     if (work_.reducesRows() && (write.dims & rows_) != 0) legal_ = false;

@@ -102,6 +102,22 @@ TEST(Plans, InputsCanBeSwapped) {
   expectAgreement({{"chosen", fusion}, {"plain", fusion, plainPlan(fusion, deviceDescription())}});
 }
 
+TEST(Plans, OneElementIsNotOverwrittenBesideThreadsThatReadIt) {
+  Fusion scanned;
+  TensorView state = denseInput(scanned, Float32, {1, 1});
+  const TensorView shifted = denseInput(scanned, Float32, {16, 1}) + state;
+  scanned.output(shifted);
+  scanned.output(cumsum(narrow(shifted, 0, 14, 1), 1));
+  scanned.write(state, narrow(shifted, 0, 14, 1));
+
+  Fusion summed;
+  state = denseInput(summed, Float32, {1});
+  const TensorView pair = denseInput(summed, Float32, {2});
+  summed.output(-pair);
+  summed.write(state, sum(pair + state, {0}, true));
+  expectAgreement({{"beside a scan", scanned}, {"through a short sum", summed}});
+}
+
 TEST(Scratch, IsReusedOnceItsLastReaderHasRun) {
   EXPECT_EQ(layOutScratch({{0, 1, 1000}, {1, 2, 300}, {2, 3, 500}, {2, 3, 600}}),
             (std::vector<int64_t>{0, 1024, 0, 1536, 2136}));
