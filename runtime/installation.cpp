@@ -16,8 +16,7 @@ namespace {
 constexpr int kOldestArchitecture = 75;
 
 std::string describeDriver() {
-  int version = 0;
-  checkCuda(driver().cuDriverGetVersion(&version), "tell its version");
+  const int version = driverVersion();
   return fmt::format("for CUDA {}.{}", version / 1000, version % 1000 / 10);
 }
 

@@ -25,6 +25,12 @@ const Driver& driver() {
   return *cuda;
 }
 
+int driverVersion() {
+  int version = 0;
+  checkCuda(driver().cuDriverGetVersion(&version), "tell its version");
+  return version;
+}
+
 void failCuda(CUresult result, const char* what) {
   fail<InternalError>("CUDA cannot {}: {}", what, reasonFor(result, driver()));
 }

@@ -57,6 +57,9 @@ struct Driver {
 /// Opened and initialised. Throws Error if there is no driver, or no GPU.
 [[nodiscard]] const Driver& driver();
 
+/// The newest CUDA that the driver serves: 12040 for 12.4.
+[[nodiscard]] int driverVersion();
+
 [[noreturn]] void failCuda(CUresult result, const char* what);
 
 /// Throws InternalError, which says that Braze could not do `what`, unless `result` is a success.

@@ -9,6 +9,8 @@ namespace {
 constexpr int kSharedBytesWithoutOptIn = 48 * 1024;
 constexpr int kPortableClusterBlocks = 8;
 constexpr int kFirstArchitectureWithDependentLaunch = 90;
+/// The oldest that is known to take a launch that is both cooperative and dependent.
+constexpr int kFirstDriverWithEarlyGrids = 13000;
 
 /// For calls that are no part of a graph under capture, which CUDA would otherwise take for errors.
 class OutsideCapture {
@@ -125,9 +127,8 @@ class GpuKernel final : public LoadedKernel {
     if (!mark.load(std::memory_order_relaxed)) mark = true;
 
     LaunchConfig config(shape, static_cast<CUstream>(stream));
-    if (shape.cooperative) {
-      config.add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
-    } else if (waitsForPredecessor_) {
+    if (shape.cooperative) config.add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+    if (waitsForPredecessor_ && (!shape.cooperative || gridsStartEarly_)) {
       config.add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
           .programmaticStreamSerializationAllowed = 1;
     }
@@ -182,6 +183,7 @@ class GpuKernel final : public LoadedKernel {
   const DeviceDescription& device_;
   /// It may start before the kernel in front of it has ended, since its first act is to wait.
   const bool waitsForPredecessor_;
+  const bool gridsStartEarly_ = driverVersion() >= kFirstDriverWithEarlyGrids;
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
   mutable std::atomic<bool> launched_ = false;

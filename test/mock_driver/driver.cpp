@@ -37,6 +37,8 @@ int attributeOf(CUdevice_attribute which) {
 
 }  // namespace
 
+CUresult cuDriverGetVersion(int* version) { return give(version, mockDriver.version); }
+
 CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
@@ -79,7 +81,7 @@ extern "C" CUresult succeed() { return CUDA_SUCCESS; }
 #define SUCCEEDS(name) asm(".globl " QUOTE(name) "\n.set " QUOTE(name) ", succeed");
 
 // clang-format off
-SUCCEEDS(cuInit) SUCCEEDS(cuDriverGetVersion) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuDeviceGet)
+SUCCEEDS(cuInit) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuDeviceGet)
 SUCCEEDS(cuDeviceGetName) SUCCEEDS(cuDeviceGetUuid) SUCCEEDS(cuDevicePrimaryCtxRetain)
 SUCCEEDS(cuCtxGetCurrent) SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuThreadExchangeStreamCaptureMode)
 SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleUnload) SUCCEEDS(cuModuleGetFunction)

@@ -18,6 +18,7 @@ struct MockDriver {
   bool exclusive = false;
   bool underMps = false;
   bool refusesCooperative = false;
+  int version = 13000;
   int residentBlocks = 2;  ///< on each multiprocessor
 
   std::vector<MockLaunch> launches;

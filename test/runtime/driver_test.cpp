@@ -53,7 +53,15 @@ TEST(Driver, IsToldOfClustersAndOfBlocksThatWaitForEachOther) {
     call(spreadSum(ParallelType::BlockX, 264));
     EXPECT_THAT(driver.launches,
                 ElementsAre(FieldsAre(4, 4, /*cooperative=*/false, /*startsEarly=*/true),
-                            FieldsAre(264, 1, /*cooperative=*/true, /*startsEarly=*/false)));
+                            FieldsAre(264, 1, /*cooperative=*/true, /*startsEarly=*/true)));
+  });
+}
+
+TEST(Driver, ThatIsOldStartsNoCooperativeGridEarly) {
+  withMock([](MockDriver& driver) {
+    driver.version = 12040;
+    call(spreadSum(ParallelType::BlockX, 264));
+    EXPECT_THAT(driver.launches, ElementsAre(Field(&MockLaunch::startsEarly, false)));
   });
 }
 
