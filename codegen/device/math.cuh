@@ -149,27 +149,33 @@ __device__ inline float quickExpm1(float a) {
   return fabsf(a) < 0.0078125f ? a * fmaf(a, 0.5f, 1.0f) : quickExp(a) - 1.0f;
 }
 
-// rawLog2: one special-function instruction, whose error near 1 is absolute
-__device__ inline float rawLog2(float a) {
+// normalLog2: one special-function instruction, whose error near 1 is absolute; not for subnormals
+__device__ inline float normalLog2(float a) {
 #ifdef __CUDA_ARCH__
-  asm("lg2.approx.f32 %0, %0;" : "+f"(a));
+  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(a));
   return a;
 #else
-  return log2f(a);
+  return log2f(fabsf(a) < 0x1p-126f ? 0.0f : a);
 #endif
 }
 
-// quickLogNear: log(a), given a - 1; a series serves near 1
-__device__ inline float quickLogNear(float a, float excess) {
+// rawLog2: likewise for any number
+__device__ inline float rawLog2(float a) {
+  const bool isTiny = fabsf(a) < 0x1p-126f;
+  return normalLog2(a * (isTiny ? 0x1p24f : 1.0f)) - (isTiny ? 24.0f : 0.0f);
+}
+
+// quickLogNear: log(a), given log2(a) and a - 1; a series serves near 1
+__device__ inline float quickLogNear(float binary, float excess) {
   const float series = excess * fmaf(excess, fmaf(excess, 0.333333333f, -0.5f), 1.0f);
-  return fabsf(excess) < 0.03125f ? series : rawLog2(a) * 0.693147181f;
+  return fabsf(excess) < 0.03125f ? series : binary * 0.693147181f;
 }
 
 // quickLog: the natural logarithm
-__device__ inline float quickLog(float a) { return quickLogNear(a, a - 1.0f); }
+__device__ inline float quickLog(float a) { return quickLogNear(rawLog2(a), a - 1.0f); }
 
 // quickLog1p: log(1 + a)
-__device__ inline float quickLog1p(float a) { return quickLogNear(a + 1.0f, a); }
+__device__ inline float quickLog1p(float a) { return quickLogNear(normalLog2(a + 1.0f), a); }
 
 // quickLog2: to base 2
 __device__ inline float quickLog2(float a) { return quickLog(a) * 1.44269504f; }

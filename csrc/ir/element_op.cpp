@@ -103,7 +103,7 @@ constexpr auto kRows = std::to_array<ElementOpInfo>({
   {Abs, "abs", 1, 0, 1, Common, "magnitude({0})", "",
    [](R x) { return std::abs(x.a); }, [](I x) { return x.a < 0 ? -bits(x.a) : bits(x.a); },
    {[](D d) { return d.g * sign(d.a); }}},
-  {Sign, "sign", 1, 1, 3, Common, "({0} > 0) - ({0} < 0)", "", kSign, kSign},
+  {Sign, "sign", 1, 1, 3, Common, "{T}({0} > 0) - {T}({0} < 0)", "", kSign, kSign},
   {CopySign, "copysign", 2, 2, 1, Common, "copysign({0}, {1})", "",
    [](R x) { return std::copysign(x.a, x.b); }, {},
    {[](D d) { return d.g * where(eq(d.a, 0.0), 0.0, d.y / d.a); }}},
