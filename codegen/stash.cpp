@@ -79,10 +79,9 @@ Block Stash::fill() const {
   Block step;
   for (const auto& [id, entry] : entries_) {
     const Value& read = graph_[id];
-    const Code copy(
-        fmt::format("copyToStash<{}, {}>({{0}}, {} + ({{1}}))", entry.tile.width(loops_),
-                    !isHeld().empty(), graph_.buffers[read.which].name),
-        {placeOf(entry), substituteLoop(read.index, entry.tile.lane, 0)});
+    const Code copy(fmt::format("copyToStash<{}>({{0}}, {} + ({{1}}))", entry.tile.width(loops_),
+                                graph_.buffers[read.which].name),
+                    {placeOf(entry), substituteLoop(read.index, entry.tile.lane, 0)});
     append(step, inLoops(entry.tile.outer, read.predicate, {{Call{copy}}}));
   }
   step.push_back({Call{std::string("commitCopies()")}});

@@ -22,23 +22,15 @@ __device__ __forceinline__ void awaitCopies() {
 #endif
 }
 
-// copyToStash: starts to copy N elements. `SparesL2` leaves that cache to what has no stash.
-template <int N, bool SparesL2, class T>
+// copyToStash: starts to copy N elements.
+template <int N, class T>
 __device__ __forceinline__ void copyToStash(T* target, const T* source) {
 #ifdef __CUDA_ARCH__
-  uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
 #pragma unroll
   for (int i = 0; i < N; i += 16 / sizeof(T)) {
-    const uint32_t to = sharedAddress(target + i);
-    if constexpr (SparesL2) {
-      asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to),
-                   "l"(source + i), "l"(policy)
-                   : "memory");
-    } else {
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(source + i)
-                   : "memory");
-    }
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(sharedAddress(target + i)),
+                 "l"(source + i)
+                 : "memory");
   }
 #else
   storeShared(target, load<N>(source));
