@@ -48,7 +48,8 @@ def test_one_pass_is_as_exact_as_eager(fn, length, spread, offset, device):
     with fusing():
         kernels = braze.explain(fn, x, y, timed=False).kernels
         got = braze.script(fn)(x, y)
-    assert any("sum_exp_times" in kernel.source for kernel in kernels)
+    assert sum(kernel.bytes_moved >= x.nbytes for kernel in kernels) == 1
+    assert any("double" in kernel.source for kernel in kernels), "the sums are joined in float64"
     exact = fn(x.double(), y.double())
     assert torch.dist(got, exact) <= max(1.5 * torch.dist(fn(x, y), exact), 1e-6 * exact.norm())
 
