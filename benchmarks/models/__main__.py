@@ -33,18 +33,20 @@ def _answer(child: Connection) -> Any:
 
 def _run_together(settings: list[Setting], compiler: str) -> Iterator[Figures]:
     fork = multiprocessing.get_context("fork")
-    children = []
+    children, done = [], fork.Event()
     for setting in settings:
         ours, theirs = fork.Pipe()
-        process = fork.Process(target=serve, args=(setting, compiler, theirs))
+        process = fork.Process(target=serve, args=(setting, compiler, theirs, done))
         process.start()
         theirs.close()
         children.append((process, ours))
     failures = [_answer(child) for _, child in children]
-    for (process, child), failure in zip(children, failures, strict=True):
+    for (_, child), failure in zip(children, failures, strict=True):
         if not failure:
             child.send("measure")
         yield failure or _answer(child)
+    done.set()
+    for process, _ in children:
         process.join()
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.synchronize import Event
 from typing import Any
 
 import torch
@@ -61,7 +62,7 @@ def _microseconds(step: Callable[[], object]) -> float:
 
 class Job:
     def __init__(self, setting: Setting, compiler: str) -> None:
-        """Gets the first result, from empty caches."""
+        """Gets the first result from empty caches, and checks it."""
         torch.set_grad_enabled(setting.train)
         self.network = MODELS[setting.model].build("cuda", torch.bfloat16, setting.train)
         self.batch = batch_for(self.network, setting.batch)
@@ -72,21 +73,19 @@ class Job:
             self.compiled = COMPILERS[compiler](self.network, self.batch)
             self.step(self.compiled)
 
-        self.first_us = timing.elapsed(first_result)
+        self.figures: dict[str, Any] = {"first_us": timing.elapsed(first_result)}
+        self.figures["error"] = self._error_over_eagers()
+        if braze.stats()["launches"]:
+            left = braze.explain(self.compiled, *self.batch, timed=False).unfused
+            self.figures["unfused"] = Counter(op.operator.removeprefix("aten::") for op in left)
+            self.figures |= braze.stats()
         torch.cuda.empty_cache()
 
     def measure(self) -> dict[str, Any]:
-        figures = {
-            "first_us": self.first_us,
+        return self.figures | {
             "eager_us": _microseconds(lambda: self.step(self.network)),
             "wall_us": _microseconds(lambda: self.step(self.compiled)),
-            "error": self._error_over_eagers(),
         }
-        if braze.stats()["launches"]:
-            left = braze.explain(self.compiled, *self.batch, timed=False).unfused
-            figures["unfused"] = Counter(op.operator.removeprefix("aten::") for op in left)
-            figures |= braze.stats()
-        return figures
 
     def _error_over_eagers(self) -> float:
         """Each is the distance from eager's result in float32."""
@@ -97,14 +96,20 @@ class Job:
         return ours / eagers
 
 
-def serve(setting: Setting, compiler: str, parent: Connection) -> None:
-    """Compiles, says so, waits until it has the machine to itself, and sends its figures."""
+def serve(setting: Setting, compiler: str, parent: Connection, done: Event) -> None:
+    """Compiles, says so, waits until it has the machine to itself, and sends its figures.
+
+    It ends only when all are `done`, since the end of a CUDA context would disturb the next.
+    """
     with empty_caches():
         try:
             job = Job(setting, compiler)
             parent.send(None)
             parent.recv()
-            parent.send(job.measure())
+            figures = job.measure()
+            torch.cuda.empty_cache()
+            parent.send(figures)
         except Exception as error:
             traceback.print_exc(limit=-3)
             parent.send({"failure": str(error)})
+        done.wait()
