@@ -34,6 +34,13 @@ bool AccessPattern::serves(int64_t vector) const {
   return staysInRun && (stride == 0 || (isDense() && isAligned));
 }
 
+bool runsAlong(const Work& work, const Access& access, DimSet dims) {
+  const int64_t step = std::abs(AccessPattern(work, access, dims).stride);
+  const auto isShorter = [&](int64_t stride) { return stride != 0 && std::abs(stride) < step; };
+  return step != 0 && step <= kMaxAlignment / access.elementBytes &&
+         std::ranges::none_of(access.strides, isShorter);
+}
+
 std::optional<Window> windowFor(const Work& work, const Access& access, DimSet dims,
                                 int64_t vector) {
   if (access.writes || vector == 1) return std::nullopt;

@@ -25,6 +25,10 @@ struct AccessPattern {
   int alignment = 1;  ///< in bytes, of the start of every run
 };
 
+/// Whether the address moves least along `dims`, and so little that neighbours share a sector: the
+/// tensor is dense there, or a slice with a step.
+[[nodiscard]] bool runsAlong(const Work& work, const Access& access, DimSet dims);
+
 /// What a thread loads for `vector` neighbouring positions of `dims`, if a Window serves them.
 [[nodiscard]] std::optional<Window> windowFor(const Work& work, const Access& access, DimSet dims,
                                               int64_t vector);

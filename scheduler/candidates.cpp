@@ -67,8 +67,7 @@ std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
 
 }  // namespace
 
-Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes sizes,
-                    Purpose purpose) {
+Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes sizes) {
   const AxisMap map(fusion);
   Ranking ranking;
   for (const Reference reference : domainReferences(fusion, map)) {
@@ -82,8 +81,7 @@ Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes
       Proposals proposals = strategy.propose({*work, device, sizes});
       if (proposals.tilings.empty())
         ranking.declined.append(strategy.name).append(": ").append(proposals.declined).append("\n");
-      if (purpose == Purpose::Timing)
-        append(proposals.tilings, withStashes({*work, device, sizes}, proposals.tilings));
+      append(proposals.tilings, withStashes({*work, device, sizes}, proposals.tilings));
       append(ranking.tilings, estimated(work, std::move(proposals.tilings), sizes, device));
     }
   }

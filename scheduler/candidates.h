@@ -19,11 +19,8 @@ struct Ranking {
   std::string declined;               ///< what each strategy that had none said
 };
 
-/// Tilings with a stash are only timed: the cost model is not fitted to them.
-enum class Purpose : uint8_t { Choosing, Timing };
-
 /// What all strategies propose for running the concrete `fusion` as one kernel.
 [[nodiscard]] Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device,
-                                  Sizes sizes, Purpose purpose = Purpose::Choosing);
+                                  Sizes sizes);
 
 }  // namespace braze

@@ -27,22 +27,22 @@ struct CostCoefficients {
   double perGuard = 1.1;
   double perPeeledElement = 4.42;
   double perDivision = 4.99;
-  double perJoinStep = 1.78;
+  double perJoinStep = 2.8;
   double perSpill = 2.15;
   double issuesPerCycle = 8.67;
   double cyclesPerDependentInstruction = 2.68;
-  double cyclesPerLine = 0.844;
+  double cyclesPerLine = 0.75;
   double cyclesPerNarrowRequest = 2.29;
 
   // Microseconds.
   double launch = 0.291;
-  double cooperativeLaunch = 1.04;
+  double cooperativeLaunch = 0.95;
   double blockStart = 0.0397;
   double blockDispatch = 0.000637;
-  double memoryLatency = 0.369;
+  double memoryLatency = 0.65;
   double shuffle = 0.00321;
   double blockExchange = 0.0125;
-  double clusterExchange = 0.76;
+  double clusterExchange = 1.3;
   double gridExchange = 1.18;
   double secondGridExchange = 0.512;
   double perUnrolledInstruction = 0.000903;
@@ -59,7 +59,7 @@ struct CostCoefficients {
   // How well a kernel overlaps its parts.
   double softness = 2.5;  ///< the power of the mean that stands for the slowest limit
   double tailShare = 0.0204;
-  double exposedShare = 2.04;
+  double exposedShare = 1.4;
   double barrierStall = 0.00483;
   double clusterLoss = 0.2;  ///< the share of the multiprocessors that large clusters cannot fill
   double clusterStall = 0.0401;

@@ -58,8 +58,7 @@ double estimate(const Work& work, const Tiling& tiling, Sizes sizes,
                                          counts.sharedBytes, device);
 
   // A cluster needs room in one group of multiprocessors, and keeps it until its last block ends.
-  const auto cluster =
-      static_cast<double>(std::max(tiling.bands.front().cluster, tiling.bands.back().cluster));
+  const auto cluster = static_cast<double>(tiling.clusterBlocks());
   const double multiprocessors = device.multiprocessors * (cluster > 2 ? 1 - k.clusterLoss : 1);
   const double busiest = std::ceil(blocks / multiprocessors);
   const double waves = std::max(1.0, busiest / resident);

@@ -4,7 +4,6 @@
 #include <limits>
 #include <map>
 #include <optional>
-#include <span>
 #include <tuple>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/text.h"
 #include "csrc/passes/rounding.h"
+#include "scheduler/block_order.h"
 #include "scheduler/candidates.h"
 #include "scheduler/prepare.h"
 #include "scheduler/scratch.h"
@@ -25,11 +25,12 @@ namespace {
 constexpr double kHostPerCall = 3;
 constexpr double kHostPerLaunch = 2;
 constexpr double kPenaltyPerLaunch = 0.5;
+/// Near a tie kernels are merged, since the bytes that this saves are surer than the estimates.
+constexpr double kEagerness = 1.04;
 /// A kernel or a Plan that the cost model finds this much slower than the best is not timed.
 constexpr double kKernelWorthTiming = 1.6;
 constexpr double kPlanWorthTiming = 1.25;
-constexpr size_t kMaxCandidates = 32;
-constexpr size_t kMaxStashes = 6;
+constexpr size_t kMaxCandidates = 40;
 constexpr size_t kGuardedCandidates = 2;
 constexpr double kTinyKernel = 2;  // microseconds
 /// How much later a candidate is timed for each better one of its kind, since the cost model tends
@@ -162,18 +163,20 @@ std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& devi
 }
 
 auto kindOf(const Tiling& tiling) {
+  const Band& first = tiling.bands[0];
   return std::tuple(tiling.strategy, tiling.packed, tiling.residentBlocks > 1, tiling.steps() > 1,
-                    tiling.bands[0].vector, tiling.bands[0].peeled);
+                    tiling.stashedSteps > 0, tiling.clusterBlocks(), first.peeled, first.unroll > 1,
+                    mapped(tiling.bands, [](const Band& band) { return band.vector; }));
 }
 
-/// Up to `most` of `ranked`, of various kinds, that may come near the time `best`.
+/// Up to `most` of `ranked`, of various kinds, that may come near the first.
 std::vector<Schedule> worthTiming(const std::shared_ptr<const Fusion>& fusion,
-                                  std::span<const RankedTiling> ranked, double best, size_t most) {
+                                  const std::vector<RankedTiling>& ranked, size_t most) {
   std::vector<Tiling> seen;
   std::map<decltype(kindOf({})), int> better;
   std::multimap<double, std::pair<const RankedTiling*, Sizes>> queue;
   for (const RankedTiling& entry : ranked) {
-    if (entry.microseconds > kKernelWorthTiming * best) break;
+    if (entry.microseconds > kKernelWorthTiming * ranked[0].microseconds) break;
     if (contains(seen, entry.tiling)) continue;
     seen.push_back(entry.tiling);
     const double priority =
@@ -195,7 +198,7 @@ std::vector<Schedule> worthTiming(const std::shared_ptr<const Fusion>& fusion,
 }  // namespace
 
 Plan choosePlan(const Fusion& concrete, const DeviceDescription& device, Sizes sizes) {
-  return std::move(plansFor(concrete, device, sizes, {1}).front());
+  return alternateBlockOrder(std::move(plansFor(concrete, device, sizes, {kEagerness}).front()));
 }
 
 Plan plainPlan(const Fusion& concrete, const DeviceDescription& device) {
@@ -207,27 +210,15 @@ Plan plainPlan(const Fusion& concrete, const DeviceDescription& device) {
 }
 
 std::vector<Plan> candidatePlans(const Fusion& concrete, const DeviceDescription& device) {
-  return plansFor(concrete, device, Sizes::Exact, {1, 1.5, 0.85});
+  return plansFor(concrete, device, Sizes::Exact, {kEagerness, 1.5, 0.85});
 }
 
 std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDescription& device) {
   const auto fusion = std::make_shared<const Fusion>(segment);
-  std::vector<RankedTiling> ranked =
-      rankTilings(segment, device, Sizes::Exact, Purpose::Timing).tilings;
-  const auto stashing = std::ranges::stable_partition(
-      ranked, [](const RankedTiling& entry) { return entry.tiling.stashedSteps == 0; });
+  const std::vector<RankedTiling> ranked = rankTilings(segment, device, Sizes::Exact).tilings;
   if (ranked.empty()) return {};
-  const double best = ranked[0].microseconds;
-  const bool isTiny = best < kTinyKernel;
-  std::vector<Schedule> schedules = worthTiming(fusion, {ranked.begin(), stashing.begin()}, best,
-                                                isTiny ? kMaxCandidates / 3 : kMaxCandidates);
-  // These come on top, so that a wrong estimate of them displaces nothing.
-  size_t position = 1;
-  for (Schedule& schedule : worthTiming(fusion, stashing, best, isTiny ? 0 : kMaxStashes)) {
-    schedules.insert(schedules.begin() + static_cast<ptrdiff_t>(position), std::move(schedule));
-    position = std::min(position + 3, schedules.size());
-  }
-  return schedules;
+  return worthTiming(fusion, ranked,
+                     ranked[0].microseconds < kTinyKernel ? kMaxCandidates / 4 : kMaxCandidates);
 }
 
 Plan planFromSchedule(const Fusion& concrete, const Schedule& schedule) {

@@ -8,6 +8,7 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/primitives.h"
 #include "csrc/passes/rebuild.h"
+#include "scheduler/device_description.h"
 #include "scheduler/limits.h"
 
 namespace braze {
@@ -15,7 +16,6 @@ namespace {
 
 /// A concatenation that is computed in place evaluates every piece for every element.
 constexpr int kMaxInlinePieces = 6;
-constexpr int64_t kSectorBytes = 32;
 /// Recomputing this many instructions costs about as much as a store and a load.
 constexpr int kWorthStoring = 40;
 constexpr TensorId kManyRoots = -2;

@@ -315,6 +315,11 @@ Schedule& Schedule::stash(int steps) {
   return record("stash", {steps});
 }
 
+Schedule& Schedule::reverseBlocks() {
+  reverseBlocks_ = true;
+  return record("reverseBlocks", {});
+}
+
 Schedule& Schedule::setStrategy(std::string name) {
   require(!name.empty() && name.size() <= 32 &&
               allOf(name, [](char c) { return c == '_' || (c >= 'a' && c <= 'z'); }),

@@ -140,6 +140,8 @@ class Schedule {
   /// Copies the vectors that several passes of a serial loop read to shared memory, all at once,
   /// for its first `steps` iterations.
   Schedule& stash(int steps);
+  /// Starts the blocks from the last to the first. It changes no result.
+  Schedule& reverseBlocks();
   /// Names the strategy that made the schedule: lower-case letters and underscores.
   Schedule& setStrategy(std::string name);
 
@@ -174,6 +176,7 @@ class Schedule {
   [[nodiscard]] const std::vector<int>& specializedAxes() const { return specializedAxes_; }
   [[nodiscard]] int residentBlocks() const { return residentBlocks_; }
   [[nodiscard]] bool keepsPacked() const { return keepPacked_; }
+  [[nodiscard]] bool reversesBlocks() const { return reverseBlocks_; }
   [[nodiscard]] int stashedSteps() const { return stashedSteps_; }
 
  private:
@@ -194,6 +197,7 @@ class Schedule {
   std::vector<int> specializedAxes_;
   bool specialized_ = false;
   bool keepPacked_ = false;
+  bool reverseBlocks_ = false;
   int residentBlocks_ = 0;
   int stashedSteps_ = 0;
 };

@@ -64,6 +64,7 @@ Schedule& Schedule::apply(const ScheduleStep& step) {
   if (is("specialize", 2)) return specialize(small(0), small(1));
   if (is("setResidentBlocks", 1)) return setResidentBlocks(small(0));
   if (is("keepPacked", 0)) return keepPacked();
+  if (is("reverseBlocks", 0)) return reverseBlocks();
   if (is("stash", 1)) return stash(small(0));
 
   check<ScheduleError>(!step.arguments.empty(), "a step is unknown, or lacks arguments");

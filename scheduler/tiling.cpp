@@ -73,6 +73,9 @@ int64_t Tiling::threads() const {
 int64_t Tiling::blocks() const {
   return productOver(bands, [](const Band& band) { return band.clusters() * band.cluster; });
 }
+int64_t Tiling::clusterBlocks() const {
+  return productOver(bands, [](const Band& band) { return band.cluster; });
+}
 int64_t Tiling::steps() const {
   return productOver(bands, [](const Band& band) { return band.steps(); });
 }

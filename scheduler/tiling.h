@@ -54,6 +54,7 @@ struct Tiling {
 
   [[nodiscard]] int64_t threads() const;
   [[nodiscard]] int64_t blocks() const;
+  [[nodiscard]] int64_t clusterBlocks() const;
   [[nodiscard]] int64_t steps() const;
   [[nodiscard]] bool isCooperative() const;
 

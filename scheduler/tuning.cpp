@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "csrc/base/containers.h"
+#include "scheduler/block_order.h"
 
 namespace braze {
 namespace {
@@ -114,7 +115,7 @@ Plan planOf(const Candidate& candidate, const std::vector<Segmentation>& space) 
     const int rank = candidate.ranks[segment];
     if (rank > 0) plan.segments[segment].schedule = segmentation.alternatives[segment][rank - 1];
   }
-  return plan;
+  return alternateBlockOrder(std::move(plan));
 }
 
 SearchResult search(const std::vector<Segmentation>& space, Measurer& measurer) {

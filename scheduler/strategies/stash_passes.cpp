@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "csrc/base/arithmetic.h"
 #include "scheduler/tally.h"
 
 namespace braze {
@@ -11,13 +12,17 @@ namespace {
 constexpr int64_t kMaxUnroll = 4;
 /// For what the tally of the reductions' buffers misses.
 constexpr int kSpareBytes = 1024;
+/// What takes no more than this of a multiprocessor's registers is better held there.
+constexpr double kShareForRegisters = 0.375;
 
 }  // namespace
 
 std::vector<Tiling> withStashes(const Problem& problem, const std::vector<Tiling>& tilings) {
   const DeviceDescription& device = problem.device;
   std::vector<Tiling> stashed;
-  if (!device.copiesAsynchronously() || problem.work.passes() < 2) return stashed;
+  if (problem.sizes != Sizes::Exact || !device.copiesAsynchronously() || problem.work.passes() < 2)
+    return stashed;
+  const double registerBytes = 4.0 * device.registersPerMultiprocessor;
   for (Tiling tiling : tilings) {
     const auto isPlain = [](const Band& band) { return !band.peeled && band.unroll <= kMaxUnroll; };
     if (tiling.product || tiling.steps() == 1 || !std::ranges::all_of(tiling.bands, isPlain))
@@ -28,8 +33,11 @@ std::vector<Tiling> withStashes(const Problem& problem, const std::vector<Tiling
                      kReservedSharedBytes - kSpareBytes;
     const auto fitting =
         static_cast<int64_t>((room - counts.sharedBytes) / counts.stashBytesPerStep);
-    if (fitting * (tiling.isCooperative() ? 4 : 1) < tiling.steps()) continue;
+    if (fitting * (tiling.isCooperative() ? 2 : 1) < tiling.steps()) continue;
     tiling.stashedSteps = static_cast<int>(std::min(fitting, tiling.steps()));
+    const double bytes =
+        counts.stashBytesPerStep * tiling.stashedSteps * real(tiling.clusterBlocks());
+    if (bytes <= kShareForRegisters * registerBytes) continue;
     // A grid would otherwise wait for those loads after its barrier, with nothing else to do.
     tiling.loadsEarly = tiling.isCooperative();
     stashed.push_back(std::move(tiling));

@@ -4,8 +4,8 @@
 
 namespace braze {
 
-/// For each of `tilings` whose passes load their inputs again, a copy that keeps them in shared
-/// memory. A grid keeps as much as fits, and leaves the rest to L2.
+/// For each of `tilings` whose passes load much of their inputs again, a copy that keeps them in
+/// shared memory. A grid keeps as much as fits, and leaves the rest to L2.
 [[nodiscard]] std::vector<Tiling> withStashes(const Problem& problem,
                                               const std::vector<Tiling>& tilings);
 

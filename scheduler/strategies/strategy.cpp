@@ -17,11 +17,8 @@ constexpr int64_t kLongAxis = 2048;
 
 bool Problem::canRunFastest(DimSet dims) const {
   const std::vector<int> order = work.ordered(rows() | columns());
-  const auto isDense = [&](const Access* access) {
-    return AccessPattern(work, *access, dims).isDense();
-  };
-  return order.empty() || (dims & dimBit(order.back())) != 0 ||
-         anyOf(work.majorAccesses(), isDense);
+  const auto runs = [&](const Access* access) { return runsAlong(work, *access, dims); };
+  return order.empty() || (dims & dimBit(order.back())) != 0 || anyOf(work.majorAccesses(), runs);
 }
 
 int64_t Problem::sizeClass(int64_t extent, int64_t coarseUpTo) const {
@@ -47,6 +44,10 @@ std::vector<Band> Problem::vectorized(const Band& band) const {
         windowFor(work, *access, band.dims, width))
       addUnique(windowed, width);
     if (!pattern.isDense()) continue;
+    // Neighbours that are loaded one by one still share their guard, and find each other in L1.
+    if (sizes == Sizes::Exact && !access->writes && access->elementBytes < 4 &&
+        extent >= kLongAxis / 8)
+      addUnique(windowed, width);
     while (width > 1 && (!pattern.serves(width) || width > extent))
       width = takesPartOfVector ? width / 2 : 1;
     addUnique(widths, width);

@@ -15,7 +15,7 @@ bool gains(const Work& work, DimSet fast, DimSet slow) {
   return anyOf(work.arithmetic,
                [&](const Arithmetic& arithmetic) { return isOneSided(arithmetic.dims); }) ||
          anyOf(work.accesses, [&](const Access& access) {
-           return isOneSided(access.dims) || AccessPattern(work, access, slow).isDense();
+           return isOneSided(access.dims) || runsAlong(work, access, slow);
          });
 }
 

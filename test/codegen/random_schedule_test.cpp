@@ -34,6 +34,7 @@ class RandomScheduler {
     if (dice_.oneIn(8)) schedule_.setResidentBlocks(1);
     if (dice_.oneIn(4) && deviceDescription().copiesAsynchronously())
       schedule_.stash(1 + dice_.below(3));
+    if (dice_.oneIn(3)) schedule_.reverseBlocks();
     return std::move(schedule_);
   }
 

@@ -8,6 +8,7 @@
 #include "codegen/generate.h"
 #include "csrc/ops/ops.h"
 #include "runtime/first_shapes.h"
+#include "scheduler/block_order.h"
 #include "scheduler/scratch.h"
 #include "test/support/agreement.h"
 #include "test/support/patterns.h"
@@ -36,6 +37,12 @@ TEST(Plans, WhatCanBeReadOnceIsOneKernel) {
   EXPECT_EQ(kernelsOf(layerNormBackward(16384, 1024)), 1);
   EXPECT_EQ(kernelsOf(sumsBySample({8, 4096, 1152})), 1);
   EXPECT_EQ(kernelsOf(nearestCentre(1'000'000)), 1);
+}
+
+TEST(Plans, ASecondPassOverALargeTensorRunsTheOtherWay) {
+  const Plan plan = alternateBlockOrder(plainPlan(scaleByLargest(16384, 4096), {}));
+  EXPECT_TRUE(plan.segments.front().schedule.reversesBlocks());
+  EXPECT_FALSE(plan.segments.back().schedule.reversesBlocks());
 }
 
 TEST(Plans, ATensorAndItsTransposeAreOneKernel) {

@@ -4,6 +4,7 @@
 #include "csrc/base/containers.h"
 #include "scheduler/candidates.h"
 #include "scheduler/prepare.h"
+#include "scheduler/tally.h"
 #include "test/support/agreement.h"
 #include "test/support/patterns.h"
 
@@ -19,12 +20,14 @@ TEST(Stashes, AgreeWithTheReferenceWhetherTheyHoldAllStepsOrSome) {
                                 imageNorm({8, 32, 30, 30}, 0, true), addLayerNorm(2, 9000)}) {
     const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(pattern));
     std::vector<std::string_view> seen;
-    for (RankedTiling entry :
-         rankTilings(*fusion, deviceDescription(), Sizes::Exact, Purpose::Timing).tilings) {
-      if (entry.tiling.stashedSteps == 0 || contains(seen, entry.tiling.strategy)) continue;
+    for (RankedTiling entry : rankTilings(*fusion, deviceDescription(), Sizes::Exact).tilings) {
+      const double bytes = tally(*entry.work, entry.tiling, Sizes::Exact, deviceDescription(), {})
+                               .stashBytesPerStep *
+                           real(entry.tiling.steps());
+      if (bytes == 0 || bytes > 96 * 1024 || contains(seen, entry.tiling.strategy)) continue;
       seen.push_back(entry.tiling.strategy);
-      for (const int steps : {entry.tiling.stashedSteps, 1}) {
-        entry.tiling.stashedSteps = steps;
+      for (const int64_t steps : {entry.tiling.steps(), int64_t{1}}) {
+        entry.tiling.stashedSteps = static_cast<int>(steps);
         cases.push_back(scheduled(std::string(seen.back()),
                                   applyTiling(fusion, *entry.work, entry.tiling).specialize()));
       }
@@ -35,9 +38,8 @@ TEST(Stashes, AgreeWithTheReferenceWhetherTheyHoldAllStepsOrSome) {
     EXPECT_THAT(kernels[0].source, HasSubstr("awaitStash("));
 }
 
-TEST(Stashes, AreTimedForAChannelNormAndFitOnAnH200) {
+TEST(Stashes, AreProposedForAChannelNormAndFitOnAnH200) {
   const Plan plan = choosePlan(imageNorm({64, 256, 28, 28}, 0, true), {}, Sizes::Exact);
-  EXPECT_EQ(plan.segments[0].schedule.stashedSteps(), 0);
   const auto stashing = filtered(candidateSchedules(plan.segments[0].schedule.fusion(), {}),
                                  [](const Schedule& each) { return each.stashedSteps() > 0; });
   ASSERT_FALSE(stashing.empty());
