@@ -19,6 +19,9 @@ struct Team {
   int64_t size = 1;
   int64_t threads = 1;
 
+  Team(int64_t stride, int64_t threads)
+      : stride(stride), size(threads / stride), threads(threads) {}
+
   Team(LoopSet members, const Loops& loops) {
     const std::vector<int> all = loops.parallel(isThread);
     bool passed = false;
@@ -62,6 +65,8 @@ int stateBytes(const Value& value) {
                                     : bytes * infoOf(value.combiner).results;
 }
 
+Statement inWarp(const Code& call) { return {.what = Call{call}, .together = true}; }
+
 /// A call of a helper whose last argument is a new buffer for `copies` of the accumulator.
 Statement exchange(const Code& start, const Accumulator& accumulator, int64_t copies,
                    SharedUse::Kind kind, Kernel& kernel) {
@@ -76,11 +81,33 @@ Statement exchange(const Code& start, const Accumulator& accumulator, int64_t co
 
 void reduceInBlock(const Accumulator& accumulator, const Team& team, Kernel& kernel, Block& block) {
   if (team.lanes() > 1)
-    block.push_back({Call{fmt::format("warpReduce<{}>({})", team.type(), accumulator.name)}});
+    block.push_back(inWarp(fmt::format("warpReduce<{}>({})", team.type(), accumulator.name)));
   if (team.size == team.lanes()) return;
   block.push_back(exchange(fmt::format("blockReduce<{}>({}", team.type(), accumulator.name),
                            accumulator, team.threads / team.lanes(), SharedUse::Kind::Exchange,
                            kernel));
+}
+
+/// What the blocks do between two grid barriers, where each joins a share of the partials.
+struct Shares {
+  Block loads;  ///< of all accumulators, so that they wait together
+  Block joins;
+};
+
+void joinShare(const Accumulator& whole, const Team& team, const Code& partials, const Expr& block,
+               int64_t blocks, Kernel& kernel, Shares& shares) {
+  const int64_t items = team.columns() * whole.states;
+  const int64_t wanted =
+      std::max<int64_t>(ceilDiv(items, blocks), kSectorBytes / stateBytes(*whole.value));
+  const Team sharers(std::gcd(ceilPowerOfTwo(wanted), team.threads), team.threads);
+  const Accumulator share{whole.value, whole.name + "_share", ceilDiv(wanted, sharers.stride)};
+  const auto call = [&](const std::string& helper) {
+    return Statement{Call{Code(helper + "(" + share.name + ", {0}, {1})", {partials, block})}};
+  };
+  shares.loads.push_back({Declare{share.type(), share.name, {share.states}}});
+  shares.loads.push_back(call(fmt::format("loadShare<{}, {}, {}>", sharers.type(), items, blocks)));
+  reduceInBlock(share, sharers, kernel, shares.joins);
+  shares.joins.push_back(call(fmt::format("storeShare<{}, {}>", sharers.type(), items)));
 }
 
 }  // namespace
@@ -102,7 +129,7 @@ Block Accumulator::declare() const {
 Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool repeats,
                           const Loops& loops, Kernel& kernel) {
   Block before;
-  Block between;
+  Shares shares;
   Block after;
   for (const Accumulator& accumulator : accumulators) {
     const Value& value = *accumulator.value;
@@ -142,7 +169,8 @@ Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool rep
     before.push_back({Call{start("publishPartials", "{0}, {1})")}});
     if (memberCount.isConstant() &&
         memberCount.value() * states > kMaxGatheredPartials * team.threads) {
-      between.push_back({Call{start("joinPartials", "{0}, {1}, {2})")}});
+      joinShare(accumulator, team, partials, loops.position(members), memberCount.value(), kernel,
+                shares);
       after.push_back({Call{start("loadTotals", "{0})")}});
     } else {
       after.push_back(exchange(start("gatherPartials", "{0}, {2}"), accumulator, team.columns(),
@@ -150,7 +178,8 @@ Block reduceAcrossThreads(const std::vector<Accumulator>& accumulators, bool rep
     }
   }
   if (after.empty()) return before;
-  for (const Block* step : {&between, &after}) {
+  append(shares.loads, shares.joins);
+  for (const Block* step : {&shares.loads, &after}) {
     if (!step->empty()) before.push_back({Barrier::Grid});
     append(before, *step);
   }
@@ -164,7 +193,7 @@ Statement scanAcrossThreads(const Accumulator& total, const std::string& carry, 
   check<ScheduleError>(team.size == 1 || team.lanes() == std::min<int64_t>(team.size, kWarpSize),
                        "a scan runs across whole warps, or across a power of two of their lanes");
   const std::string arguments = fmt::format("<{}>({}, {}", team.type(), total.name, carry);
-  if (team.size == team.lanes()) return {Call{"warpScan" + arguments + ")"}};
+  if (team.size == team.lanes()) return inWarp("warpScan" + arguments + ")");
   return exchange("blockScan" + arguments, total, team.threads / kWarpSize,
                   SharedUse::Kind::Exchange, kernel);
 }

@@ -9,6 +9,7 @@
 #include "codegen/insert_barriers.h"
 #include "codegen/place_values.h"
 #include "codegen/print_cuda.h"
+#include "codegen/split_interior.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "scheduler/product_tiling.h"
@@ -88,6 +89,10 @@ GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device)
   checkOverwrites(graph, loops);
   Kernel kernel = placeValues(graph, loops, schedule);
   kernel = alternateSweeps(std::move(kernel), graph, loops);
+  kernel.reversesBlocks = schedule.reversesBlocks();
+  // Compiling twice as much pays only for the large and the tuned, whose sizes are baked in.
+  if (schedule.isSpecialized() && graph.products.empty())
+    kernel = splitInterior(std::move(kernel), loops);
   kernel = insertBarriers(std::move(kernel), loops);
   GeneratedKernel generated =
       printCuda(kernel, kernelName(schedule), schedule.residentBlocks(), loops, sizes);

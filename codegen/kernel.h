@@ -54,6 +54,7 @@ struct If {
   Predicate predicate;
   Block then;
   Block otherwise;
+  bool byWarps = false;  ///< `otherwise` serves any thread, so a warp need not run both
 };
 
 enum class Barrier : uint8_t { Block, ClusterArrive, Grid };
@@ -76,6 +77,7 @@ struct SharedUse {
 struct Statement {
   std::variant<Declare, Assign, Call, For, If, Barrier> what;
   SharedUse shared;
+  bool together = false;  ///< it passes values between the lanes of a warp
 };
 
 struct Kernel {
@@ -84,6 +86,7 @@ struct Kernel {
   std::vector<TensorMap> tensorMaps;
   int64_t workspaceBytesPerBlock = 0;
   bool cooperative = false;
+  bool reversesBlocks = false;
   bool random = false;
   bool disguises = false;  ///< takes a parameter `sameOrder`; see Pack::disguise
 };

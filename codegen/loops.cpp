@@ -85,17 +85,20 @@ Nest Loops::bind(const std::vector<int>& axes, LoopSet inUse, AxisValues given) 
   return nest;
 }
 
-Expr Loops::bounded(Nest& nest, int axis, const Expr& index) const {
+Expr Loops::bounded(Nest& nest, int axis, const Expr& index) {
   // Past its end, a peeled axis or the outer part of a split makes the whole overrun too, and that
   // is guarded.
   const Origin origin = schedule_.axes()[axis].origin;
   if (origin == Origin::SplitOuter || origin == Origin::Peel) return index;
-  if (const auto guard = guardFor(index, sizes_.extents[axis])) addUnique(nest.predicate, *guard);
+  if (const auto guard = guardFor(index, sizes_.extents[axis])) {
+    addUnique(nest.predicate, *guard);
+    addUnique(holes_, *guard);
+  }
   return within(index, sizes_.extents[axis]);
 }
 
 // Not written as a remainder, so that the row's start cancels out of an address that adds it.
-Expr Loops::misalignment(Nest& nest, const LoopAxis& peel) const {
+Expr Loops::misalignment(Nest& nest, const LoopAxis& peel) {
   const std::vector<int> along = schedule_.logicalSources(peel.from[0]);
   const std::vector<int> others =
       filtered(schedule_.stage(schedule_.axes()[along[0]].from[0]).logical,
@@ -105,7 +108,7 @@ Expr Loops::misalignment(Nest& nest, const LoopAxis& peel) const {
   return start - floorDiv(start, Expr(peel.from[1])) * peel.from[1];
 }
 
-Expr Loops::valueOf(Nest& nest, int axis) const {
+Expr Loops::valueOf(Nest& nest, int axis) {
   if (const auto found = nest.values.find(axis); found != nest.values.end()) return found->second;
   const int next = transformedInto_[axis];
   check<InternalError>(next >= 0, "an axis has no loop");
@@ -124,7 +127,7 @@ Expr Loops::valueOf(Nest& nest, int axis) const {
   return nest.values[axis] = value;
 }
 
-Index Loops::indexOf(Nest& nest, const std::vector<int>& axes) const {
+Index Loops::indexOf(Nest& nest, const std::vector<int>& axes) {
   return mapped(axes, [&](int axis) { return valueOf(nest, axis); });
 }
 
@@ -158,6 +161,8 @@ std::vector<int> Loops::parallel(bool (*test)(ParallelType)) const {
   }
   return chosen;
 }
+
+bool Loops::guardsHole(const Guard& guard) const { return contains(holes_, guard); }
 
 Index Loops::variables(const std::vector<int>& loops) const {
   return mapped(loops, [&](int loop) { return loops_[loop].variable; });

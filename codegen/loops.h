@@ -45,7 +45,7 @@ class Loops {
   /// Gives each of `axes` a variable that is not in `inUse`. Axes in `given` have an index already.
   [[nodiscard]] Nest bind(const std::vector<int>& axes, LoopSet inUse, AxisValues given = {});
   /// Walks the splits and merges from the loops back to `axes`, adding to the nest's predicate.
-  [[nodiscard]] Index indexOf(Nest& nest, const std::vector<int>& axes) const;
+  [[nodiscard]] Index indexOf(Nest& nest, const std::vector<int>& axes);
   /// Walks them the other way: from the indices in `known` to those of `axes`.
   [[nodiscard]] Index coordinatesOf(const AxisValues& known, const std::vector<int>& axes) const;
   /// A sequential loop of `extent` iterations that is not in `inUse`.
@@ -60,6 +60,9 @@ class Loops {
   /// All parallel loops of more than one iteration whose type passes `test`, slowest-varying first.
   [[nodiscard]] std::vector<int> parallel(bool (*test)(ParallelType)) const;
 
+  /// Whether `guard` is from the predicate of some Nest.
+  [[nodiscard]] bool guardsHole(const Guard& guard) const;
+
   [[nodiscard]] Index variables(const std::vector<int>& loops) const;
   [[nodiscard]] Shape extents(const std::vector<int>& loops) const;
   [[nodiscard]] Expr iterations(const std::vector<int>& loops) const;
@@ -67,13 +70,14 @@ class Loops {
   [[nodiscard]] Expr position(const std::vector<int>& loops) const;
 
  private:
-  Expr valueOf(Nest& nest, int axis) const;
-  Expr misalignment(Nest& nest, const LoopAxis& peel) const;
-  Expr bounded(Nest& nest, int axis, const Expr& index) const;
+  Expr valueOf(Nest& nest, int axis);
+  Expr misalignment(Nest& nest, const LoopAxis& peel);
+  Expr bounded(Nest& nest, int axis, const Expr& index);
 
   const Schedule& schedule_;
   const SymbolicSizes& sizes_;
   std::vector<Loop> loops_;
+  Predicate holes_;
   std::vector<int> transformedInto_;  ///< for each axis, its merge, peel or split's outer part
 };
 

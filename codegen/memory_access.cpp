@@ -138,4 +138,15 @@ Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& 
   return {{If{{}, std::move(block)}}};
 }
 
+Block prefetchRows(const Value& read, const Buffer& buffer, const Loops& loops) {
+  const PackedTile tile = PackedTile::of(read, buffer, loops);
+  if (tile.lane < 0) return {};
+  Predicate predicate = {{loops[ParallelType::ThreadX].variable, 1}};
+  for (const Guard& guard : read.predicate)
+    predicate.push_back({substituteLoop(guard.index, tile.lane, 0), guard.extent});
+  const Code call("prefetch(" + buffer.name + " + ({0}))",
+                  {substituteLoop(read.index, tile.lane, 0)});
+  return inLoops(tile.outer, predicate, {{Call{call}}});
+}
+
 }  // namespace braze

@@ -38,4 +38,7 @@ struct PackedTile {
 [[nodiscard]] Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& tile,
                                  const std::string& pack, const Loops& loops);
 
+/// Has L2 fetch the tile of `read`, whose neighbours along ThreadX lie in one line.
+[[nodiscard]] Block prefetchRows(const Value& read, const Buffer& buffer, const Loops& loops);
+
 }  // namespace braze

@@ -10,6 +10,14 @@
 #include "csrc/base/containers.h"
 
 namespace braze::placement {
+namespace {
+
+/// Whether `value` loads as much as `product` gives. No registers are free to load that early.
+bool isEpilogueTile(const Value& value, const Value& product) {
+  return value.kind == Kind::Read && value.after.empty() && value.loops == product.loops;
+}
+
+}  // namespace
 
 std::vector<int> Placer::serialLoops(const Value& sink) const {
   return filtered(sink.bound, [&](int loop) { return isSerial(loops_[loop].type); });
@@ -18,6 +26,10 @@ std::vector<int> Placer::serialLoops(const Value& sink) const {
 void Placer::placeProduct(ValueId id) {
   const TileProduct& product = graph_.products[graph_[id].which];
   const std::string name = freshName("product");
+  for (ValueId other = 0; other < graph_.size(); ++other) {
+    if (isEpilogueTile(graph_[other], graph_[id]))
+      emit(prefetchRows(graph_[other], graph_.buffers[graph_[other].which], loops_));
+  }
   emit(multiplyTiles(graph_[id], product, name, loops_, kernel_));
   scope().values.emplace(
       id, Stored{Code(name + "[{0}][{1}]", {product.element[0], product.element[1]})});

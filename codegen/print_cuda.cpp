@@ -99,9 +99,10 @@ class StatementPrinter {
   }
 
   void print(const If& statement) {
-    line(statement.predicate.empty()
-             ? "{"
-             : fmt::format("if ({}) {{", indices_.print(statement.predicate)));
+    const std::string test = indices_.print(statement.predicate);
+    line(statement.predicate.empty() ? "{"
+         : statement.byWarps         ? fmt::format("if (inWholeWarp({})) {{", test)
+                                     : fmt::format("if ({}) {{", test));
     body(statement.then, 0);
     if (!statement.otherwise.empty()) {
       line("} else {");
@@ -165,7 +166,9 @@ GeneratedKernel printCuda(const Kernel& kernel, std::string name, int residentBl
   IndexPrinter indices(loops, sizes);
   StatementPrinter printer(loops, indices);
   printer.decode(Loops::kThreadIndex, "threadIdx.x", loops.parallel(isThread));
-  printer.decode(Loops::kBlockIndex, "blockIdx.x", loops.parallel(isAcrossBlocks));
+  printer.decode(Loops::kBlockIndex,
+                 kernel.reversesBlocks ? "gridDim.x - 1 - blockIdx.x" : "blockIdx.x",
+                 loops.parallel(isAcrossBlocks));
   int64_t sharedBytes = 0;
   for (const Buffer& buffer : kernel.buffers) {
     if (buffer.space != Buffer::Space::Shared) continue;

@@ -101,6 +101,15 @@ __device__ __forceinline__ T* checkAccess(T* address, bool write) {
   return address;
 }
 
+// prefetch: has L2 fetch what will be loaded soon.
+__device__ __forceinline__ void prefetch(const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#else
+  checkAccess((const char*)address, false);
+#endif
+}
+
 // load: N elements of global memory in one access.
 template <int N, class T>
 __device__ __forceinline__ Pack<T, N> load(const T* address) {

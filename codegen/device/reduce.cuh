@@ -92,10 +92,9 @@ __device__ __forceinline__ void joinFew(State (&states)[N], const State* shared)
 }
 
 // joinCopies: joins `copies` arrays of Items states, which follow each other, into `totals`. A few
-// lanes share the copies of one item, and the warps of `blocks` blocks share the items.
+// lanes share the copies of one item, and the warps share the items.
 template <int Threads, int Items, int MostLanes, bool Global, class State>
-__device__ __forceinline__ void joinCopies(State* from, int copies, State* totals, int block = 0,
-                                           int blocks = 1) {
+__device__ __forceinline__ void joinCopies(State* from, int copies, State* totals) {
   constexpr int kLanes = Threads % 32 != 0 ? 1
                          : MostLanes >= 32 ? 32
                          : MostLanes >= 16 ? 16
@@ -105,8 +104,8 @@ __device__ __forceinline__ void joinCopies(State* from, int copies, State* total
                                            : 1;
   constexpr int kWidth = Threads % 32 != 0 ? 1 : 32 / kLanes, kGroups = Threads / (kWidth * kLanes);
   typedef Team<kWidth, kLanes, kLanes, Threads> Sharers;
-  const int group = threadIdx.x / (kWidth * kLanes) * blocks + block;
-  for (int first = group * kWidth; first < Items; first += kGroups * blocks * kWidth) {
+  const int group = threadIdx.x / (kWidth * kLanes);
+  for (int first = group * kWidth; first < Items; first += kGroups * kWidth) {
     const int item = first + threadIdx.x % kWidth;
     State total[1] = {State::identity()};
     // A batch is loaded before any of it is joined, so that its loads wait together.
@@ -190,11 +189,35 @@ __device__ __forceinline__ void gatherPartials(State (&states)[N], State* partia
   loadTotals<T>(states, shared);
 }
 
-// joinPartials: the second step where there are many. The blocks share the work, and leave the
-// totals in place of the first one's partials, to be loaded after another barrier.
-template <class T, class State, int N>
-__device__ __forceinline__ void joinPartials(State (&)[N], State* partials, int block, int blocks) {
-  joinCopies<T::kThreads, N * T::kTeams, 16, true>(partials, blocks, partials, block, blocks);
+// loadShare: the second step where there are many partials. Each of the blocks takes a share of the
+// items, and the threads of its teams share the copies of one, which they then reduce.
+template <class T, int Items, int Blocks, class State, int N>
+__device__ __forceinline__ void loadShare(State (&share)[N], State* partials, int block) {
+  constexpr int kCopies = (Blocks + T::kSize - 1) / T::kSize;
+  State copies[N][kCopies];
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const int item = (block * N + i) * T::kTeams + T::number();
+#pragma unroll
+    for (int j = 0; j < kCopies; ++j) {
+      const int copy = j * T::kSize + T::member();
+      copies[i][j] = item < Items && copy < Blocks
+                         ? *checkAccess(partials + copy * Items + item, false)
+                         : State::identity();
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < N; ++i) share[i] = joinLanes(copies[i]);
+}
+
+// storeShare: leaves those totals in place of the first block's partials, for after a barrier.
+template <class T, int Items, class State, int N>
+__device__ __forceinline__ void storeShare(State (&share)[N], State* partials, int block) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const int item = (block * N + i) * T::kTeams + T::number();
+    if (item < Items && T::member() == 0) *checkAccess(partials + item, true) = share[i];
+  }
 }
 
 // scanLanes: returns the join of the lower lanes' states, and makes `state` that of all lanes.

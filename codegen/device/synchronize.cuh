@@ -8,6 +8,16 @@ __device__ __forceinline__ void awaitPreviousKernel() {
 #endif
 }
 
+// inWholeWarp: true only if it holds in this thread, and false if it fails in one that runs with
+// it.
+__device__ __forceinline__ bool inWholeWarp(bool holds) {
+#ifdef __CUDA_ARCH__
+  return __all_sync(__activemask(), holds);
+#else
+  return holds;
+#endif
+}
+
 // syncGrid: a barrier for all blocks of a cooperative launch, on the counter that the driver gives.
 __device__ __forceinline__ void syncGrid() {
 #ifdef __CUDA_ARCH__
