@@ -145,6 +145,21 @@ bool onlyHandlesTensors(const jit::Node& node) {
                          "len", "slice", "add", "add_", "list"}));
 }
 
+bool isExpandedAlongRows(const at::Tensor& tensor) {
+  return tensor.layout() == c10::kStrided && !tensor.is_nested() && tensor.dim() > 0 &&
+         tensor.stride(-1) == 0;
+}
+
+/// Copies a mask that is expanded along the keys, which none of PyTorch's fused attentions takes.
+BoxedCall withMaskSpelledOut(BoxedCall attention, size_t arity) {
+  return [attention = std::move(attention), arity](Stack& stack) {
+    c10::IValue& mask = jit::peek(stack, 3, arity);
+    if (mask.isTensor() && isExpandedAlongRows(mask.toTensor()))
+      mask = mask.toTensor().contiguous();
+    attention(stack);
+  };
+}
+
 Instruction operatorCallOf(jit::Node& node) {
   const jit::Operator* op = node.maybeOperator();
   if (op == nullptr || !op->hasOperation() || node.kind() == jit::aten::wait) {
@@ -157,6 +172,8 @@ Instruction operatorCallOf(jit::Node& node) {
     if (isVariadic) stack.emplace_back(arity);
     operation(stack);
   };
+  if (isNamed(node, {"scaled_dot_product_attention"}))
+    instruction.call = withMaskSpelledOut(std::move(instruction.call), node.inputs().size());
 
   const bool hasTensors =
       anyType(node, [](const c10::Type& type) { return holdsKind(type, TypeKind::TensorType); });

@@ -12,6 +12,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from braze._decompositions import DECOMPOSITIONS
 from braze._fx import Encoder, UnsupportedGraph
+from braze._layouts import spell_out_masks
 from braze._library import bind, calls, ops
 
 Boxed = Callable[[list[Any]], Any]
@@ -57,6 +58,7 @@ def _needs_no_wrappers() -> bool:
 
 def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     ops.warm_up()
+    spell_out_masks(module)
     direct: list[Boxed] = []
 
     def compile_inference(graph: fx.GraphModule, inputs: Sequence[Any]) -> Boxed:

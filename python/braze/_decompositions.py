@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch._decomp import get_decompositions
 
+from braze._layouts import aligned_addmm, aligned_mm
+
 aten = torch.ops.aten
 
 _MEAN = 1
@@ -31,6 +33,8 @@ def _nll_loss_backward(
 
 DECOMPOSITIONS = {
     aten.nll_loss_backward.default: _nll_loss_backward,
+    aten.mm.default: aligned_mm,
+    aten.addmm.default: aligned_addmm,
     # So that a cross entropy saves two numbers for each row, and not its logarithms.
     **get_decompositions([aten._log_softmax, aten._log_softmax_backward_data]),
     # The partitioner never recomputes through this.

@@ -14,8 +14,6 @@ namespace {
 
 constexpr int64_t kLeastSide = 16;
 constexpr int64_t kVector = 8;
-/// Up to this depth, a tile spends more time in its epilogue than on the tensor cores.
-constexpr int64_t kShallowDepth = 256;
 
 struct TileShape {
   TensorCores cores;
@@ -112,15 +110,8 @@ class ProductProposer {
     tiling.bands[1] = {bands_[1].dims, bands_[1].extent, 1, down, shape.rows / down};
     tiling.product = {shape.cores, shape.stages, kTileDepth};
     proposals_.tilings.push_back(tiling);
-    const int64_t wave = int64_t{shape.residentBlocks} * problem_.device.multiprocessors;
-    tiling.product->blocks = wave;
-    if (tiling.blocks() > wave) proposals_.tilings.push_back(tiling);
-    if (work_.domain.elements(product_.depthDims()) > kShallowDepth) return;
-    // Short tiles take uneven times, which the GPU evens out if there are more blocks than fit.
-    for (const int64_t tiles : {2, 3, 4}) {
-      tiling.product->blocks = ceilDiv(tiling.blocks(), tiles);
-      if (tiling.product->blocks > wave) proposals_.tilings.push_back(tiling);
-    }
+    tiling.product->blocks = int64_t{shape.residentBlocks} * problem_.device.multiprocessors;
+    if (tiling.blocks() > tiling.product->blocks) proposals_.tilings.push_back(tiling);
   }
 
   const Problem& problem_;
