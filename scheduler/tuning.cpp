@@ -1,8 +1,10 @@
 #include "scheduler/tuning.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
+#include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "scheduler/block_order.h"
 
@@ -35,16 +37,44 @@ Candidate unchanged(const std::vector<Segmentation>& space, int segmentation) {
   return {segmentation, std::vector<int>(space[segmentation].alternatives.size())};
 }
 
-/// In the cost model's order, so that the limit cuts off the least likely.
+/// One segment of one segmentation.
+struct Site {
+  int segmentation;
+  int segment;
+
+  bool operator==(const Site&) const = default;
+};
+
+/// Segmentations share many of their kernels. Each is varied only where it first appears.
+Site firstSiteOf(Site site, const std::vector<Segmentation>& space) {
+  const auto choicesAt = [&](Site at) -> const std::vector<Schedule>& {
+    return space[at.segmentation].alternatives[at.segment];
+  };
+  const auto isSame = [](const Schedule& a, const Schedule& b) {
+    return a.strategy() == b.strategy() && a.steps() == b.steps() && a.fusion() == b.fusion();
+  };
+  for (Site other{0, 0}; other.segmentation < site.segmentation; ++other.segmentation) {
+    for (other.segment = 0; other.segment < count(space[other.segmentation].alternatives);
+         ++other.segment) {
+      if (std::ranges::equal(choicesAt(other), choicesAt(site), isSame)) return other;
+    }
+  }
+  return site;
+}
+
+/// In the cost model's order, so that the limit cuts off the same share of each segment's least
+/// likely.
 std::vector<Candidate> singleChanges(const std::vector<Segmentation>& space) {
-  std::vector<std::pair<int, Candidate>> ranked;
+  std::vector<std::pair<double, Candidate>> ranked;
   for (int segmentation = 0; segmentation < count(space); ++segmentation) {
     const Candidate base = unchanged(space, segmentation);
     ranked.emplace_back(0, base);
     for (int segment = 0; segment < count(base.ranks); ++segment) {
-      for (int rank = 1; rank <= count(space[segmentation].alternatives[segment]); ++rank) {
-        ranked.emplace_back(rank, base).second.ranks[segment] = rank;
-      }
+      const Site site{segmentation, segment};
+      const int choices = count(space[segmentation].alternatives[segment]);
+      if (firstSiteOf(site, space) != site) continue;
+      for (int rank = 1; rank <= choices; ++rank)
+        ranked.emplace_back(real(rank) / choices, base).second.ranks[segment] = rank;
     }
   }
   std::stable_sort(ranked.begin(), ranked.end(),
@@ -54,19 +84,24 @@ std::vector<Candidate> singleChanges(const std::vector<Segmentation>& space) {
 }
 
 /// All the best changes of one segmentation at once, and the cost to be expected of that.
-std::pair<Candidate, double> bestMix(const Candidate& base, const std::vector<Trial>& sorted) {
-  const auto baseTrial = std::find_if(sorted.begin(), sorted.end(),
-                                      [&](const Trial& trial) { return trial.candidate == base; });
-  if (baseTrial == sorted.end()) return {base, kNever};
-  Candidate mix = base;
-  double cost = costOf(*baseTrial);
-  for (auto better = sorted.begin(); better != baseTrial; ++better) {
-    if (better->candidate.segmentation != base.segmentation) continue;
-    for (size_t segment = 0; segment < mix.ranks.size(); ++segment) {
-      if (better->candidate.ranks[segment] == 0 || mix.ranks[segment] != 0) continue;
-      mix.ranks[segment] = better->candidate.ranks[segment];
-      cost -= costOf(*baseTrial) - costOf(*better);
-    }
+std::pair<Candidate, double> bestMix(int segmentation, const std::vector<Segmentation>& space,
+                                     const std::vector<Trial>& sorted) {
+  const auto baseOf = [&](int which) {
+    return std::ranges::find(sorted, unchanged(space, which), &Trial::candidate);
+  };
+  Candidate mix = unchanged(space, segmentation);
+  if (baseOf(segmentation) == sorted.end()) return {mix, kNever};
+  double cost = costOf(*baseOf(segmentation));
+  for (int segment = 0; segment < count(mix.ranks); ++segment) {
+    const Site site = firstSiteOf({segmentation, segment}, space);
+    const auto base = baseOf(site.segmentation);
+    const auto best = std::find_if(sorted.begin(), base, [&](const Trial& trial) {
+      return trial.candidate.segmentation == site.segmentation &&
+             trial.candidate.ranks[site.segment] != 0;
+    });
+    if (best == base || base == sorted.end()) continue;
+    mix.ranks[segment] = best->candidate.ranks[site.segment];
+    cost -= costOf(*base) - costOf(*best);
   }
   return {mix, cost};
 }
@@ -82,7 +117,7 @@ std::vector<Candidate> finalists(const std::vector<Segmentation>& space,
     if (promising || trial.candidate == rough.front().candidate) chosen.push_back(trial.candidate);
   }
   for (int segmentation = 0; segmentation < count(space); ++segmentation) {
-    const auto [mix, cost] = bestMix(unchanged(space, segmentation), sorted);
+    const auto [mix, cost] = bestMix(segmentation, space, sorted);
     if (cost <= limit) addUnique(chosen, mix);
   }
   return chosen;

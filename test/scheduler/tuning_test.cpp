@@ -74,6 +74,13 @@ TEST(Search, CombinesTheBestOfEachSegmentInAnySegmentation) {
   EXPECT_EQ(result.winner, (Candidate{1, {1, 1}}));
 }
 
+TEST(Search, VariesAKernelThatTwoSegmentationsShareOnlyOnce) {
+  const SearchResult result = searchIn({segmentation({{"slow", "fair", "fast"}, {"slow"}}),
+                                        segmentation({{"fair"}, {"slow", "fair", "fast"}})});
+  EXPECT_EQ(result.winner, (Candidate{1, {0, 2}}));
+  EXPECT_EQ(std::ranges::count(result.trials, Timing::Rough, &Trial::timing), 4);
+}
+
 TEST(Search, HasNoWinnerIfAllFail) {
   const SearchResult result = searchIn({segmentation({{"broken", "broken"}})});
   EXPECT_EQ(result.winner, std::nullopt);
