@@ -9,6 +9,7 @@
 #include "codegen/build_shared_tile.h"
 #include "codegen/build_window.h"
 #include "codegen/tile_axes.h"
+#include "csrc/analysis/products.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 
@@ -195,8 +196,17 @@ class ValueBuilder {
     if (fillsTiles_ || anyOf(fusion_.outputs(), overwrites)) return graph_.add(read);
     const Index last =
         mapped(fusion_[input].shape(), [](const Expr& extent) { return extent - 1; });
-    const auto windowed = buildWindowedRead(graph_, loops_, read, offsetOf(last, strides) + 1);
+    const auto windowed =
+        buildWindowedRead(graph_, loops_, read, offsetOf(last, strides) + 1, slicesOf(input));
     return windowed ? *windowed : graph_.add(read);
+  }
+
+  /// At least 1.
+  int64_t slicesOf(TensorId input) const {
+    int64_t slices = 0;
+    for (TensorId id = input; id < fusion_.size(); ++id)
+      slices += fusion_[id].is<op::Slice>() && viewedTensor(fusion_, id) == input ? 1 : 0;
+    return std::max<int64_t>(slices, 1);
   }
 
   ValueId apply(const Node& node, const op::Elementwise& elementwise, const Index& index) {

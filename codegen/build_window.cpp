@@ -79,7 +79,8 @@ struct Choice {
   int64_t loads;  ///< for the whole tile
 };
 
-std::optional<Choice> cheapestWindow(const Value& read, const Buffer& buffer, const Loops& loops) {
+std::optional<Choice> cheapestWindow(const Value& read, const Buffer& buffer, const Loops& loops,
+                                     int64_t slices) {
   const PackedTile plain = PackedTile::of(read, buffer, loops);
   if (plain.width(loops) * buffer.elementBytes >= kMaxAlignment) return std::nullopt;
   const int64_t plainLoads = loops.iterations(plain.outer).value();
@@ -96,7 +97,8 @@ std::optional<Choice> cheapestWindow(const Value& read, const Buffer& buffer, co
         std::gcd(knownDivisor(unmarked(offset->start)), buffer.alignment / buffer.elementBytes);
     const Window window = Window::covering(range->first, range->second, aligned);
     const int64_t loads = window.vectors * loops.iterations(tile).value() / iterations;
-    if (Window::pays(loads, plainLoads) && (!best || loads < best->loads))
+    if (loads <= plainLoads && Window::pays(loads, plainLoads * std::min(slices, window.width)) &&
+        (!best || loads < best->loads))
       best = {*offset, window, loads};
   }
   return best;
@@ -105,8 +107,9 @@ std::optional<Choice> cheapestWindow(const Value& read, const Buffer& buffer, co
 }  // namespace
 
 std::optional<ValueId> buildWindowedRead(ValueGraph& graph, Loops& loops, const Value& read,
-                                         const Expr& span) {
-  const std::optional<Choice> choice = cheapestWindow(read, graph.buffers[read.which], loops);
+                                         const Expr& span, int64_t slices) {
+  const std::optional<Choice> choice =
+      cheapestWindow(read, graph.buffers[read.which], loops, slices);
   if (!choice) return std::nullopt;
 
   const auto& [start, place] = choice->offset;

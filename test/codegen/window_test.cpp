@@ -61,6 +61,21 @@ TEST(Windows, ServeWhatIsNearlyAVectorWithWideLoads) {
 }
 
 // The emulator reports any load past the end of a tensor.
+TEST(Windows, AreSharedByTheFieldsOfARecord) {
+  Fusion fusion;
+  const TensorView boxes = denseInput(fusion, DataType::Float32, {1001, 4});
+  const auto field = [&](int which) { return squeeze(narrow(boxes, 1, which, 1), {1}); };
+  const TensorView area = (field(2) - field(0)) * (field(3) - field(1));
+  fusion.output(area);
+  Schedule schedule(fusion);
+  schedule.split(area, 0, 4).parallelize(area, 1, Vectorize);
+  schedule.split(area, 0, 32).parallelize(area, 1, ThreadX).parallelize(area, 0, BlockX);
+  const std::string source =
+      expectAgreement({scheduled("area", schedule.specialize())})[0][0].source;
+  EXPECT_THAT(source, Not(HasSubstr("load<1>")));
+  EXPECT_EQ(source.find("load<4>"), source.rfind("load<4>"));
+}
+
 TEST(Windows, StayInsideATensorThatEndsWithinOne) {
   std::vector<Case> cases;
   for (const auto& [name, view] : kViews) {
