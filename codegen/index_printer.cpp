@@ -57,10 +57,10 @@ std::string IndexPrinter::print(const Predicate& predicate) {
 }
 
 void IndexPrinter::nameInvariants(const Expr& e, LoopSet loops) {
-  bool readsData = false;
+  bool metData = false;
   forEachAtom(e, [&](const AtomPtr& atom) {
-    readsData |= atom->kind == Atom::Kind::Data;
-    if (!readsData && !atom->uniform && (atom->loops & loops) == 0) print(atom);
+    metData |= atom->kind == Atom::Kind::Data;
+    if (!metData && !atom->uniform && (atom->loops & loops) == 0) print(atom);
   });
 }
 

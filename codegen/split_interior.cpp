@@ -93,7 +93,7 @@ void splitTile(Block& tile, const Loops& loops) {
   Predicate holes;
   forEachPredicate(tile, [&](const Predicate& predicate) {
     for (const Guard& guard : predicate) {
-      if (loops.guardsHole(guard)) addUnique(holes, guard);
+      if (loops.guardsHole(guard) && !readsData(guard.index)) addUnique(holes, guard);
     }
   });
   const auto spans = mapped(holes, [&](const Guard& hole) { return spanOf(hole, loops); });

@@ -214,6 +214,12 @@ void forEachAtom(const Expr& e, const std::function<void(const AtomPtr&)>& visit
   }
 }
 
+bool readsData(const Expr& e) {
+  bool reads = false;
+  forEachAtom(e, [&](const AtomPtr& atom) { reads |= atom->kind == Atom::Kind::Data; });
+  return reads;
+}
+
 int64_t evaluate(const Expr& e, const std::function<int64_t(const Atom&)>& leaf) {
   const auto valueOf = [&](const Atom& atom) {
     if (!isCompound(atom)) return leaf(atom);

@@ -113,6 +113,9 @@ using AtomRewrite = std::function<std::optional<Expr>(const Atom&)>;
 /// Visits every atom in `e`, innermost first.
 void forEachAtom(const Expr& e, const std::function<void(const AtomPtr&)>& visit);
 
+/// Whether a part of `e` is read from a tensor.
+[[nodiscard]] bool readsData(const Expr& e);
+
 /// The value of `e`, given those of its symbols, loops and data.
 [[nodiscard]] int64_t evaluate(const Expr& e, const std::function<int64_t(const Atom&)>& leaf);
 
