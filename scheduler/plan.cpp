@@ -146,7 +146,9 @@ class Planner {
 std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& device, Sizes sizes,
                            const std::vector<double>& eagerness) {
   std::vector<std::pair<double, Plan>> plans;
-  for (const Fusion& form : preparedForms(concrete)) {
+  std::vector forms = {LongReductions::Whole, LongReductions::InChunks};
+  if (sizes == Sizes::Exact) forms.push_back(LongReductions::InSlabs);
+  for (const Fusion& form : preparedForms(concrete, forms)) {
     Planner planner(form, device, sizes);
     std::vector<std::vector<std::vector<int>>> segmentations;
     for (const double each : eagerness) addUnique(segmentations, planner.segmentation(each));

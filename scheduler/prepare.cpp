@@ -25,6 +25,7 @@ namespace {
 constexpr int64_t kLongRun = 64;
 constexpr int64_t kManyRows = 256;
 constexpr int64_t kEnoughBlocks = 512;
+constexpr int64_t kEnoughSlabs = 176;
 constexpr int64_t kResultsPerBlock = 64;
 constexpr int64_t kLeastChunk = 4096;
 constexpr int64_t kScanChunk = 2048;
@@ -52,15 +53,19 @@ Stages withShortRunLater(const Node& reduction, std::vector<int>& order) {
 }
 
 /// Leaves the outermost reduced axes for later, until there is work for enough blocks.
-Stages inChunks(const Node& reduction, const std::vector<int>& order, Stages stages) {
+Stages inChunks(const Node& reduction, const std::vector<int>& order, LongReductions form,
+                Stages stages) {
   const auto extentOf = [&](int axis) { return reduction.logical[axis].extent.value(); };
   const int64_t results = reduction.elements() * product(mapped(stages.later, extentOf));
   const bool isOuter =
       !order.empty() && reduction.logical[order.back()].type != IterType::Reduction;
-  const int64_t blocks = isOuter ? ceilDiv(results, kResultsPerBlock) : results;
-  int64_t wanted =
-      std::min(kEnoughBlocks, reduction.elements() * reduction.reducedElements() / kLeastChunk) /
-      blocks;
+  const bool inSlabs = isOuter && form == LongReductions::InSlabs;
+  const int64_t blocks = ceilDiv(results, inSlabs   ? extentOf(order.back())
+                                          : isOuter ? kResultsPerBlock
+                                                    : 1);
+  int64_t wanted = std::min(inSlabs ? kEnoughSlabs : kEnoughBlocks,
+                            reduction.elements() * reduction.reducedElements() / kLeastChunk) /
+                   blocks;
   if (wanted < 4) return stages;
   for (const int axis : order) {
     if (reduction.logical[axis].type != IterType::Reduction || wanted < 2) continue;
@@ -153,7 +158,7 @@ Fusion splitReductions(const Fusion& fusion, LongReductions form) {
     std::vector<int> order = filtered(memory.axes(fusion[original].operands[0]),
                                       [&](int axis) { return node.logical[axis].extent != 1; });
     Stages stages = withShortRunLater(node, order);
-    if (form == LongReductions::InChunks) stages = inChunks(node, order, stages);
+    if (form != LongReductions::Whole) stages = inChunks(node, order, form, stages);
     if (stages.later.empty() && stages.cutAxis < 0) return result.add(std::move(node));
     return (results[original] = reduceInStages(result, node, stages))[0];
   });
@@ -187,12 +192,12 @@ Fusion prepareForScheduling(const Fusion& concrete, LongReductions form) {
   return inForm(withOnlineReductions(concrete), form);
 }
 
-std::vector<Fusion> preparedForms(const Fusion& concrete) {
+std::vector<Fusion> preparedForms(const Fusion& concrete,
+                                  const std::vector<LongReductions>& forms) {
   const Fusion online = withOnlineReductions(concrete);
-  std::vector<Fusion> forms;
-  for (const auto form : {LongReductions::Whole, LongReductions::InChunks})
-    addUnique(forms, inForm(online, form));
-  return forms;
+  std::vector<Fusion> prepared;
+  for (const LongReductions form : forms) addUnique(prepared, inForm(online, form));
+  return prepared;
 }
 
 }  // namespace braze

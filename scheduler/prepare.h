@@ -11,6 +11,7 @@ namespace braze {
 enum class LongReductions : uint8_t {
   Whole,     ///< in one kernel, whose blocks wait for each other
   InChunks,  ///< as one reduction of each chunk, and another over the chunks
+  InSlabs,   ///< likewise, with chunks for blocks that each take whole rows of the results
 };
 
 /// Settles the rounding of a concrete Fusion, simplifies it, and rewrites its reductions and scans
@@ -18,7 +19,8 @@ enum class LongReductions : uint8_t {
 [[nodiscard]] Fusion prepareForScheduling(const Fusion& concrete,
                                           LongReductions form = LongReductions::Whole);
 
-/// The different results of that for all forms, `Whole`'s first.
-[[nodiscard]] std::vector<Fusion> preparedForms(const Fusion& concrete);
+/// The different results of that for `forms`, in their order.
+[[nodiscard]] std::vector<Fusion> preparedForms(const Fusion& concrete,
+                                                const std::vector<LongReductions>& forms);
 
 }  // namespace braze

@@ -24,7 +24,7 @@ class ColumnCover {
     const DeviceDescription& device = problem_.device;
     const Band& columns = tiling_.bands[position_];
     const int64_t loads = ceilDiv(columns.extent, columns.vector * columns.threads);
-    const int64_t rowBlocks = tiling_.bands[1 - position_].clusters();
+    const int64_t rowBlocks = tiling_.blocks() / columns.clusters();
     const bool holds = problem_.work.passes() > 1;
     const int64_t fullGrid =
         int64_t{device.multiprocessors} * device.threadsPerMultiprocessor / tiling_.threads();

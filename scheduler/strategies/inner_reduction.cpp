@@ -47,6 +47,19 @@ int64_t rowsThatShare(const Problem& problem) {
   return share ? std::gcd(problem.work.domain.dims[rows.back()].extent, kNestedVector) : 1;
 }
 
+/// The innermost rows, if they all read one row of a tensor that others do not, as those of a
+/// sample read its mask. A thread that stays among them loads that row once.
+DimSet rowsOfOneBatch(const Problem& problem) {
+  const std::vector<int> rows = problem.work.ordered(problem.rows());
+  for (const Access& read : problem.work.accesses) {
+    if ((read.dims & problem.columns()) == 0 || (read.dims & problem.rows()) == 0) continue;
+    DimSet batch = 0;
+    for (auto dim = rows.rbegin(); (read.dims & dimBit(*dim)) == 0; ++dim) batch |= dimBit(*dim);
+    if (batch != 0) return batch;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Proposals innerReduction(const Problem& problem) {
@@ -60,6 +73,8 @@ Proposals innerReduction(const Problem& problem) {
 
   Proposals proposals;
   const int64_t sharers = rowsThatShare(problem);
+  const DimSet batched = problem.sizes == Sizes::Exact ? rowsOfOneBatch(problem) : 0;
+  const Band batches = problem.band(problem.rows() & ~batched);
   Band rows = problem.band(problem.rows(), INT64_MAX);
   for (Band columns : problem.vectorizedOrPeeled(problem.band(problem.columns(), kCoarseColumns))) {
     const int64_t packs = ceilDiv(columns.extent, columns.vector);
@@ -84,6 +99,11 @@ Proposals innerReduction(const Problem& problem) {
           sharing.vector = sharers;
           if (sharers > 1)
             coverColumns(problem, {.bands = {columns, sharing}}, 0, kNames, proposals);
+          Band inBatch = problem.band(batched);
+          inBatch.threads = down;
+          inBatch.unroll = unroll;
+          if (unroll > 1 && inBatch.extent >= down * unroll)
+            coverColumns(problem, {.bands = {columns, inBatch, batches}}, 0, kNames, proposals);
         }
       }
     }

@@ -15,24 +15,26 @@ constexpr int64_t kMaxColumnsPerThread = 32;
 void proposeGrids(const Problem& problem, const Band& columns, Band rows, Proposals& proposals) {
   const DeviceDescription& device = problem.device;
   const Band batches = problem.band(problem.rows() & ~rows.dims);
-  const auto propose = [&](int resident, bool packed) {
-    Tiling tiling{"rows_and_columns", {columns, rows}, resident, packed};
+  const auto propose = [&](int resident) {
+    Tiling tiling{"rows_and_columns", {columns, rows}, resident};
     if (batches.dims != 0) tiling.bands.push_back(batches);
-    proposals.tilings.push_back(std::move(tiling));
+    proposals.tilings.push_back(tiling);
+    tiling.packed = resident > 0 && mayKeepPacked(problem.work, 2 * columns.tile() * rows.unroll);
+    if (tiling.packed) proposals.tilings.push_back(std::move(tiling));
   };
   const int64_t threads = columns.threads * rows.threads;
   const int64_t useful = ceilDiv(rows.extent, rows.threads * rows.unroll);
   rows.blocks = 1;
-  propose(0, /*packed=*/false);
+  // A few more blocks than fit at once would double the time.
+  const int64_t together = ceilDiv(batches.extent, device.multiprocessors);
+  propose(together == 2 && together * threads <= device.threadsPerMultiprocessor ? 2 : 0);
   if (!device.cooperativeLaunch || useful == 1) return;
   for (int resident = 1; resident <= kMaxGridBlocksPerMultiprocessor &&
                          resident * threads <= device.threadsPerMultiprocessor;
        ++resident) {
     rows.blocks = std::min(useful, int64_t{resident} * device.multiprocessors / batches.extent);
     if (rows.blocks <= 1) continue;
-    propose(resident, /*packed=*/false);
-    if (mayKeepPacked(problem.work, 2 * columns.tile() * rows.unroll))
-      propose(resident, /*packed=*/true);
+    propose(resident);
     if (rows.blocks == useful) break;
   }
 }

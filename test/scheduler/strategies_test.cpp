@@ -81,21 +81,43 @@ INSTANTIATE_TEST_SUITE_P(, Strategies, testing::Bool(), [](const auto& info) {
   return info.param ? "InClusters" : "InBlocksAndGrids";
 });
 
+/// Checks a few of the exact Tilings that are `wanted`, of which there must be some.
+void expectAgreementOfSome(const Fusion& given, const std::function<bool(const Tiling&)>& wanted) {
+  const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(given));
+  const auto chosen = filtered(rankTilings(*fusion, deviceDescription(), Sizes::Exact).tilings,
+                               [&](const RankedTiling& ranked) { return wanted(ranked.tiling); });
+  ASSERT_FALSE(chosen.empty());
+  std::vector<Case> cases;
+  for (size_t i = 0; i < std::min<size_t>(chosen.size(), 16); i += 4) {
+    cases.push_back(scheduled(std::string(chosen[i].tiling.strategy),
+                              applyTiling(fusion, *chosen[i].work, chosen[i].tiling).specialize()));
+  }
+  expectAgreement(cases);
+}
+
 TEST(RowsThatShareATensor, GoToOneThreadAndAgreeWithTheReference) {
   Fusion distances;
   const TensorView gaps =
       denseInput(distances, Float32, {301, 1, 72}) - denseInput(distances, Float32, {12, 72});
   distances.output(sum(abs(gaps), {2}));
-  std::vector<Case> cases;
-  const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(distances));
-  for (const RankedTiling& ranked :
-       rankTilings(*fusion, deviceDescription(), Sizes::Exact).tilings) {
-    const Tiling& tiling = ranked.tiling;
-    if (tiling.strategy == "reduce_rows" && tiling.bands[1].vector == 4 && cases.size() < 4)
-      cases.push_back(scheduled("shared", applyTiling(fusion, *ranked.work, tiling).specialize()));
-  }
-  ASSERT_FALSE(cases.empty());
-  expectAgreement(cases);
+  expectAgreementOfSome(distances, [](const Tiling& tiling) {
+    return tiling.strategy == "reduce_rows" && tiling.bands[1].vector == 4;
+  });
+}
+
+TEST(RowsThatShareATensor, StayInTheirBatchAndAgreeWithTheReference) {
+  expectAgreementOfSome(maskedSoftmax(3, 2, 37), [](const Tiling& tiling) {
+    return tiling.strategy == "held_rows" && tiling.bands.size() == 3;
+  });
+}
+
+TEST(MixedLayouts, AreTransposedInTheRegistersOfAReduction) {
+  Fusion fusion;
+  const TensorView x = denseInput(fusion, BFloat16, {200, 72});
+  fusion.output(sum(x * transpose(denseInput(fusion, BFloat16, {72, 200}), 0, 1), {0}));
+  expectAgreementOfSome(fusion, [](const Tiling& tiling) {
+    return tiling.strategy == "reduce_columns" && tiling.bands[1].vector > 1;
+  });
 }
 
 TEST(StrategiesOnOtherGpus, CompileForEachArchitecture) {
