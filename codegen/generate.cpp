@@ -5,6 +5,7 @@
 #include "codegen/alternate_sweeps.h"
 #include "codegen/build_values.h"
 #include "codegen/check_overwrites.h"
+#include "codegen/early_reads.h"
 #include "codegen/generalize_sizes.h"
 #include "codegen/insert_barriers.h"
 #include "codegen/place_values.h"
@@ -79,7 +80,8 @@ void checkFits(const GeneratedKernel& kernel, int residentBlocks, const DeviceDe
                        "a grid reduction needs all {} blocks on the device at once", kernel.blocks);
 }
 
-GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device) {
+GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device,
+                      const std::vector<int>& settledInputs) {
   const SymbolicSizes sizes = generalizeSizes(schedule);
   Loops loops(schedule, sizes);
   const ValueGraph graph = buildValues(schedule, sizes, loops);
@@ -87,7 +89,7 @@ GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device)
   check<ScheduleError>(schedule.stashedSteps() == 0 || device.copiesAsynchronously(),
                        "{} cannot copy to a stash", device.name);
   checkOverwrites(graph, loops);
-  Kernel kernel = placeValues(graph, loops, schedule);
+  Kernel kernel = placeValues(graph, loops, schedule, earlyReads(graph, loops, settledInputs));
   kernel = alternateSweeps(std::move(kernel), graph, loops);
   kernel.reversesBlocks = schedule.reversesBlocks();
   // Compiling twice as much pays only for the large and the tuned, whose sizes are baked in.
@@ -102,13 +104,14 @@ GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device)
 
 }  // namespace
 
-GeneratedKernel generateKernel(const Schedule& schedule, const DeviceDescription& device) {
+GeneratedKernel generateKernel(const Schedule& schedule, const DeviceDescription& device,
+                               const std::vector<int>& settledInputs) {
   try {
-    return lower(schedule, device);
+    return lower(schedule, device, settledInputs);
   } catch (const ScheduleError&) {
     // What is legal for these sizes may not be provably so for symbols.
     if (schedule.isSpecialized()) throw;
-    return lower(Schedule(schedule).specialize(), device);
+    return lower(Schedule(schedule).specialize(), device, settledInputs);
   }
 }
 

@@ -53,7 +53,9 @@ struct GeneratedKernel {
 
 /// Lowers the schedule of a concrete Fusion to CUDA, which needs no header and is compiled as C++17
 /// with `--fmad=false`. Throws ScheduleError if the schedule is illegal, or too large for `device`.
+/// It may read `settledInputs`, by their positions, before the kernel in front of it has ended.
 [[nodiscard]] GeneratedKernel generateKernel(const Schedule& schedule,
-                                             const DeviceDescription& device);
+                                             const DeviceDescription& device,
+                                             const std::vector<int>& settledInputs = {});
 
 }  // namespace braze

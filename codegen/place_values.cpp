@@ -11,8 +11,11 @@
 
 namespace braze::placement {
 
-Kernel Placer::run() && {
+Kernel Placer::run(const std::vector<ValueId>& early) && {
   scopes_.push_back({-1, neededBy(graph_.results)});
+  for (const ValueId read : early) stored(read);
+  emit({{Call{std::string("awaitPreviousKernel()")}}});
+  const auto awaited = static_cast<ptrdiff_t>(scope().body.size());
   emit(stash_.fill());
   for (const ValueId read : graph_.prefetched) {
     if (serialOf(graph_[read].loops).empty()) stored(read);
@@ -31,6 +34,10 @@ Kernel Placer::run() && {
   placeSinks(
       filtered(graph_.results, [&](ValueId write) { return !scope().values.contains(write); }));
   kernel_.body = std::move(scope().body);
+  if (kernel_.random) {
+    kernel_.body.insert(kernel_.body.begin() + awaited,
+                        {Declare{"const RandomKey", "key", {}, Code("random.resolve()")}});
+  }
   return std::move(kernel_);
 }
 
@@ -100,8 +107,9 @@ void Placer::place(ValueId id) {
 
 namespace braze {
 
-Kernel placeValues(const ValueGraph& graph, Loops& loops, const Schedule& schedule) {
-  return placement::Placer(graph, loops, schedule).run();
+Kernel placeValues(const ValueGraph& graph, Loops& loops, const Schedule& schedule,
+                   const std::vector<ValueId>& early) {
+  return placement::Placer(graph, loops, schedule).run(early);
 }
 
 }  // namespace braze

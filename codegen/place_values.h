@@ -9,6 +9,8 @@ namespace braze {
 /// Orders the values into loops. Each goes in the outermost serial loop that it can, a whole
 /// register tile is loaded before any of it is used, and independent reductions and writes share
 /// their loops.
-[[nodiscard]] Kernel placeValues(const ValueGraph& graph, Loops& loops, const Schedule& schedule);
+/// Only the `early` reads come before the wait for the kernel in front.
+[[nodiscard]] Kernel placeValues(const ValueGraph& graph, Loops& loops, const Schedule& schedule,
+                                 const std::vector<ValueId>& early);
 
 }  // namespace braze

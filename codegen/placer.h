@@ -50,7 +50,7 @@ class Placer {
         kernel_{.buffers = graph.buffers},
         stash_(graph, loops, schedule.stashedSteps(), kernel_) {}
 
-  Kernel run() &&;
+  Kernel run(const std::vector<ValueId>& early) &&;
 
  private:
   // place_values.cpp: the scope that each value lives in.

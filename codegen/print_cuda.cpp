@@ -179,8 +179,6 @@ GeneratedKernel printCuda(const Kernel& kernel, std::string name, int residentBl
   }
   result.sharedBytes =
       static_cast<int>(std::min<int64_t>(sharedBytes, std::numeric_limits<int>::max()));
-  printer.line("awaitPreviousKernel();");
-  if (kernel.random) printer.line("const RandomKey key = random.resolve();");
   printer.print(kernel.body);
 
   std::vector<Parameter> parameters = argumentsOf(kernel, sizes.fusion);

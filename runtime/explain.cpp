@@ -9,10 +9,12 @@
 namespace braze {
 namespace {
 
-KernelReport describe(const Segment& segment, const DeviceDescription& device) {
-  KernelReport report{.segment = segment,
-                      .kernel = generateKernel(segment.schedule, device),
-                      .bytesMoved = bytesMoved(segment.schedule.fusion())};
+KernelReport describe(const Plan& plan, int position, const DeviceDescription& device) {
+  const Segment& segment = plan.segments[position];
+  KernelReport report{
+      .segment = segment,
+      .kernel = generateKernel(segment.schedule, device, settledInputs(plan, position)),
+      .bytesMoved = bytesMoved(segment.schedule.fusion())};
   const KernelCode code{report.kernel.name, report.kernel.source};
   parallelFor(2, [&](int task) {
     if (task == 0) {
@@ -61,9 +63,9 @@ void addTimes(std::vector<KernelReport>& reports, Device& device) {
 
 std::vector<KernelReport> Program::explain(bool timed) const {
   Device& device = state_->device();
-  std::vector<KernelReport> reports =
-      mapped(state_->current(/*deterministic=*/false).plan.segments,
-             [&](const Segment& segment) { return describe(segment, device.description()); });
+  const Plan& plan = state_->current(/*deterministic=*/false).plan;
+  std::vector<KernelReport> reports = mapped(
+      positions(plan.segments), [&](int i) { return describe(plan, i, device.description()); });
   try {
     if (timed && isWorthTiming(device) && !reports.empty()) addTimes(reports, device);
   } catch (const Error& error) {

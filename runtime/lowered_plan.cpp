@@ -97,8 +97,9 @@ LoweredKernel bind(const Segment& segment, GeneratedKernel kernel, int64_t works
 
 LoweredPlan lowerPlan(const Plan& plan, const DeviceDescription& device) {
   std::vector<GeneratedKernel> kernels(plan.segments.size());
-  parallelFor(count(kernels),
-              [&](int i) { kernels[i] = generateKernel(plan.segments[i].schedule, device); });
+  parallelFor(count(kernels), [&](int i) {
+    kernels[i] = generateKernel(plan.segments[i].schedule, device, settledInputs(plan, i));
+  });
   return bindPlan(plan, std::move(kernels));
 }
 

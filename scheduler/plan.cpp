@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "csrc/base/arithmetic.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "csrc/ir/text.h"
@@ -32,6 +33,8 @@ constexpr double kKernelWorthTiming = 1.6;
 constexpr double kPlanWorthTiming = 1.25;
 constexpr size_t kMaxCandidates = 40;
 constexpr size_t kGuardedCandidates = 2;
+/// So few threads on a multiprocessor have 64 registers or more each.
+constexpr int64_t kRoomyThreads = 1024;
 constexpr double kTinyKernel = 2;  // microseconds
 /// How much later a candidate is timed for each better one of its kind, since the cost model tends
 /// to misjudge a whole kind alike.
@@ -173,31 +176,49 @@ auto kindOf(const Tiling& tiling) {
 
 /// Up to `most` of `ranked`, of various kinds, that may come near the first.
 std::vector<Schedule> worthTiming(const std::shared_ptr<const Fusion>& fusion,
-                                  const std::vector<RankedTiling>& ranked, size_t most) {
+                                  const std::vector<RankedTiling>& ranked,
+                                  const DeviceDescription& device, size_t most) {
   std::vector<Tiling> seen;
   std::map<decltype(kindOf({})), int> better;
-  std::multimap<double, std::pair<const RankedTiling*, Sizes>> queue;
+  std::multimap<double, std::pair<RankedTiling, Sizes>> queue;
   for (const RankedTiling& entry : ranked) {
     if (entry.microseconds > kKernelWorthTiming * ranked[0].microseconds) break;
     if (contains(seen, entry.tiling)) continue;
     seen.push_back(entry.tiling);
     const double priority =
         entry.microseconds * (1 + kSameKindPenalty * better[kindOf(entry.tiling)]++);
-    queue.insert({priority, {&entry, Sizes::Exact}});
+    queue.insert({priority, {entry, Sizes::Exact}});
     // Guards change how the compiler orders loads and stores, now and then for the better.
     if (seen.size() <= kGuardedCandidates && entry.tiling.stashedSteps == 0)
-      queue.insert({entry.microseconds * (1 + kSameKindPenalty), {&entry, Sizes::Class}});
+      queue.insert({entry.microseconds * (1 + kSameKindPenalty), {entry, Sizes::Class}});
+    // Unless it is told that it need not, the compiler saves registers by making loads wait.
+    const int64_t together = ceilDiv(entry.tiling.blocks(), device.multiprocessors);
+    if (entry.tiling.residentBlocks == 0 && together * entry.tiling.threads() <= kRoomyThreads) {
+      RankedTiling roomy = entry;
+      roomy.tiling.residentBlocks = static_cast<int>(together);
+      if (entry.microseconds > kTinyKernel) queue.insert({priority, {roomy, Sizes::Exact}});
+    }
   }
   std::vector<Schedule> schedules;
   for (auto next = queue.begin(); next != queue.end() && schedules.size() < most; ++next) {
-    const auto [entry, sizes] = next->second;
-    schedules.push_back(applyTiling(fusion, *entry->work, entry->tiling));
+    const auto& [entry, sizes] = next->second;
+    schedules.push_back(applyTiling(fusion, *entry.work, entry.tiling));
     if (sizes == Sizes::Exact) schedules.back().specialize();
   }
   return schedules;
 }
 
 }  // namespace
+
+std::vector<int> settledInputs(const Plan& plan, int segment) {
+  const auto isArgument = [](const BufferRef& buffer) {
+    return buffer.kind == BufferRef::Kind::Input;
+  };
+  // Arguments may view the same memory, so one that is overwritten unsettles all.
+  if (segment == 0 || anyOf(plan.segments[segment - 1].outputs, isArgument)) return {};
+  const std::vector<BufferRef>& inputs = plan.segments[segment].inputs;
+  return filtered(positions(inputs), [&](int i) { return isArgument(inputs[i]); });
+}
 
 Plan choosePlan(const Fusion& concrete, const DeviceDescription& device, Sizes sizes) {
   return alternateBlockOrder(std::move(plansFor(concrete, device, sizes, {kEagerness}).front()));
@@ -219,7 +240,7 @@ std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDesc
   const auto fusion = std::make_shared<const Fusion>(segment);
   const std::vector<RankedTiling> ranked = rankTilings(segment, device, Sizes::Exact).tilings;
   if (ranked.empty()) return {};
-  return worthTiming(fusion, ranked,
+  return worthTiming(fusion, ranked, device,
                      ranked[0].microseconds < kTinyKernel ? kMaxCandidates / 4 : kMaxCandidates);
 }
 

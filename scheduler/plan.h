@@ -35,6 +35,10 @@ struct Plan {
   int64_t scratchBytes = 0;
 };
 
+/// The positions among a segment's inputs of those that are complete while the segment before it
+/// runs. The first segment has none, since any kernel may come before it.
+[[nodiscard]] std::vector<int> settledInputs(const Plan& plan, int segment);
+
 /// The cost model's first choice.
 [[nodiscard]] Plan choosePlan(const Fusion& concrete, const DeviceDescription& device,
                               Sizes sizes = Sizes::Class);

@@ -28,6 +28,8 @@ constexpr int64_t kEnoughBlocks = 512;
 constexpr int64_t kEnoughSlabs = 176;
 constexpr int64_t kResultsPerBlock = 64;
 constexpr int64_t kLeastChunk = 4096;
+/// Of each partial result, so that those are few beside the input.
+constexpr int64_t kLeastTerms = 16;
 constexpr int64_t kScanChunk = 2048;
 
 /// A reduction as two: first over the axes that are not in `later`, after one axis is cut in two.
@@ -66,6 +68,8 @@ Stages inChunks(const Node& reduction, const std::vector<int>& order, LongReduct
   int64_t wanted = std::min(inSlabs ? kEnoughSlabs : kEnoughBlocks,
                             reduction.elements() * reduction.reducedElements() / kLeastChunk) /
                    blocks;
+  wanted =
+      std::min(wanted, reduction.elements() * reduction.reducedElements() / results / kLeastTerms);
   if (wanted < 4) return stages;
   for (const int axis : order) {
     if (reduction.logical[axis].type != IterType::Reduction || wanted < 2) continue;

@@ -68,6 +68,15 @@ std::vector<Band> Problem::vectorizedOrPeeled(const Band& whole) const {
       whole.extent <= (sizes == Sizes::Exact ? kLongAxis / 8 : kLongAxis))
     return bands;
 
+  // Peeling starts from a tensor's own axes, so none of them may be split for a reshape.
+  for (const auto& [tensor, placement] : work.domain.placements) {
+    const auto isSplit = [&](const std::vector<int>& dims) {
+      return dims.size() > 1 &&
+             anyOf(dims, [&](int dim) { return (whole.dims & dimBit(dim)) != 0; });
+    };
+    if (anyOf(placement, isSplit)) return bands;
+  }
+
   int64_t width = kMaxAlignment;
   for (const Access* access : work.majorAccesses()) {
     width = std::min<int64_t>(width, kMaxAlignment / access->elementBytes);

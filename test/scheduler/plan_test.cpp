@@ -1,11 +1,12 @@
 #include "scheduler/plan.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <functional>
 #include <set>
 
 #include "codegen/generate.h"
+#include "csrc/base/containers.h"
 #include "csrc/ops/ops.h"
 #include "runtime/first_shapes.h"
 #include "scheduler/block_order.h"
@@ -17,6 +18,8 @@ namespace braze::test {
 namespace {
 
 using enum DataType;
+using testing::HasSubstr;
+using testing::Not;
 
 size_t kernelsOf(const Fusion& fusion) { return choosePlan(fusion, {}).segments.size(); }
 
@@ -37,12 +40,43 @@ TEST(Plans, WhatCanBeReadOnceIsOneKernel) {
   EXPECT_EQ(kernelsOf(layerNormBackward(16384, 1024)), 1);
   EXPECT_EQ(kernelsOf(sumsBySample({8, 4096, 1152})), 1);
   EXPECT_EQ(kernelsOf(nearestCentre(1'000'000)), 1);
+  EXPECT_EQ(choosePlan(dot({32, 500'000}, {0}, Float32), {}, Sizes::Exact).segments.size(), 1);
 }
 
 TEST(Plans, ASecondPassOverALargeTensorRunsTheOtherWay) {
   const Plan plan = alternateBlockOrder(plainPlan(scaleByLargest(16384, 4096), {}));
   EXPECT_TRUE(plan.segments.front().schedule.reversesBlocks());
   EXPECT_FALSE(plan.segments.back().schedule.reversesBlocks());
+}
+
+/// What the kernel of a segment does before it waits for the kernel in front.
+std::string startOf(const Plan& plan, int segment) {
+  const std::string source =
+      generateKernel(plan.segments[segment].schedule, {}, settledInputs(plan, segment)).source;
+  const size_t start = source.find("__global__");
+  return source.substr(start, source.find("awaitPreviousKernel();", start) - start);
+}
+
+TEST(Plans, ALaterKernelLoadsTheArgumentsWhileTheOneBeforeItRuns) {
+  Plan plan = plainPlan(scaleByLargest(2048, 4096), {});
+  const int last = count(plan.segments) - 1;
+  EXPECT_THAT(startOf(plan, 0), Not(HasSubstr("load<")));
+  EXPECT_THAT(startOf(plan, last), HasSubstr("load<8>"));
+  EXPECT_THAT(startOf(plan, last), Not(HasSubstr("load<1>"))) << "the scale is not there yet";
+
+  plan.segments[last - 1].outputs[0] = {BufferRef::Kind::Input, 0};
+  EXPECT_THAT(startOf(plan, last), Not(HasSubstr("load<")));
+}
+
+TEST(Plans, EveryProposalAppliesWhereAReshapeSplitsAnOutput) {
+  Fusion fusion;
+  const TensorView x = denseInput(fusion, Float32, {5 * 1475}) * 2.0;
+  fusion.output(x);
+  fusion.output(sum(reshape(x, {5, 1475}), {1}));
+  const Plan plan = choosePlan(fusion, deviceDescription(), Sizes::Exact);
+  ASSERT_EQ(plan.segments.size(), 1);
+  EXPECT_NO_THROW((void)candidateSchedules(plan.segments[0].schedule.fusion(), {}));
+  expectAgreement({{"split output", fusion, plan}});
 }
 
 TEST(Plans, ATensorAndItsTransposeAreOneKernel) {

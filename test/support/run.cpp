@@ -11,9 +11,9 @@ namespace {
 
 LoweredPlan lower(const Job& job, std::vector<GeneratedKernel>& kernels) {
   const Plan plan = job.plan ? *job.plan : choosePlan(job.fusion, deviceDescription());
-  for (const Segment& segment : plan.segments) {
-    kernels.push_back(generateKernel(segment.schedule, deviceDescription()));
-  }
+  for (int i = 0; i < count(plan.segments); ++i)
+    kernels.push_back(
+        generateKernel(plan.segments[i].schedule, deviceDescription(), settledInputs(plan, i)));
   return bindPlan(plan, kernels);
 }
 
