@@ -61,7 +61,7 @@ class DomainBuilder {
     if (columns_ != 0 && placedIn(columns_) == columns_) return true;
     // The rows that are not summed form batches, which must be the same for all.
     const DimSet summed = placedIn(rows_);
-    const bool isShared = summed == rows_ || fusion_[id].reducedElements() > kMaxNestedReduction;
+    const bool isShared = summed == rows_ || fusion_[id].reducedElements() >= kMaxNestedReduction;
     if (summed != 0 && isShared && (summedRows_ == 0 || summedRows_ == summed)) {
       summedRows_ = summed;
       return true;
