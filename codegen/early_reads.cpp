@@ -12,6 +12,7 @@ namespace {
 using Kind = Value::Kind;
 
 constexpr int64_t kMostRegisters = 32;
+constexpr int64_t kMostBlocks = 256;
 
 /// For each value, whether it follows from settled inputs alone, outside any serial loop.
 std::vector<bool> settledValues(const ValueGraph& graph, const Loops& loops,
@@ -37,6 +38,9 @@ std::vector<bool> settledValues(const ValueGraph& graph, const Loops& loops,
 
 std::vector<ValueId> earlyReads(const ValueGraph& graph, const Loops& loops,
                                 const std::vector<int>& settledInputs) {
+  // In a larger grid only the first blocks would gain, and all would pay with registers.
+  const Expr& blocks = loops[Loops::kBlockIndex].extent;
+  if (!blocks.isConstant() || blocks.value() > kMostBlocks) return {};
   if (settledInputs.empty() || !graph.products.empty() || !graph.tileBuffers.empty()) return {};
   const std::vector<bool> settled = settledValues(graph, loops, settledInputs);
   std::vector<ValueId> reads = filtered(

@@ -7,8 +7,8 @@
 
 namespace braze {
 
-/// The reads that a kernel starts while the one in front of it still runs: those that need nothing
-/// but `settledInputs`, the widest-ranging first, as far as a few registers hold them.
+/// The reads that a small kernel starts while the one in front of it still runs: those that need
+/// nothing but `settledInputs`, the widest-ranging first, as far as a few registers hold them.
 [[nodiscard]] std::vector<ValueId> earlyReads(const ValueGraph& graph, const Loops& loops,
                                               const std::vector<int>& settledInputs);
 

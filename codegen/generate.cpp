@@ -92,9 +92,10 @@ GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device,
   Kernel kernel = placeValues(graph, loops, schedule, earlyReads(graph, loops, settledInputs));
   kernel = alternateSweeps(std::move(kernel), graph, loops);
   kernel.reversesBlocks = schedule.reversesBlocks();
-  // Compiling twice as much pays only for the large and the tuned, whose sizes are baked in.
-  if (schedule.isSpecialized() && graph.products.empty())
-    kernel = splitInterior(std::move(kernel), loops);
+  // Compiling twice as much pays only for large work, whose kernels loop or have their sizes baked
+  // in.
+  if (graph.products.empty())
+    kernel = splitInterior(std::move(kernel), loops, !schedule.isSpecialized());
   kernel = insertBarriers(std::move(kernel), loops);
   GeneratedKernel generated =
       printCuda(kernel, kernelName(schedule), schedule.residentBlocks(), loops, sizes);

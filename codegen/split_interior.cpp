@@ -125,8 +125,8 @@ void splitTiles(Block& block, const Loops& loops) {
 
 }  // namespace
 
-Kernel splitInterior(Kernel kernel, const Loops& loops) {
-  splitTiles(kernel.body, loops);
+Kernel splitInterior(Kernel kernel, const Loops& loops, bool onlyInLoops) {
+  if (!onlyInLoops || !isOneTile(kernel.body, loops)) splitTiles(kernel.body, loops);
   return kernel;
 }
 

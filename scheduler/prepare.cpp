@@ -17,6 +17,7 @@
 #include "csrc/passes/simplify.h"
 #include "scheduler/online_sums.h"
 #include "scheduler/softmax_means.h"
+#include "scheduler/stored_pieces.h"
 
 namespace braze {
 namespace {
@@ -182,7 +183,7 @@ Fusion splitLongScans(const Fusion& fusion) {
 }
 
 Fusion withOnlineReductions(const Fusion& concrete) {
-  const Fusion simple = simplify(settleRounding(concrete));
+  const Fusion simple = sinkIntoPieces(simplify(settleRounding(concrete)));
   return simplify(takeSoftmaxMeansOnline(joinSumsOfExponentials(simple)));
 }
 

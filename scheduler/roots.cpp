@@ -8,14 +8,12 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/primitives.h"
 #include "csrc/passes/rebuild.h"
-#include "scheduler/device_description.h"
 #include "scheduler/limits.h"
+#include "scheduler/stored_pieces.h"
 
 namespace braze {
 namespace {
 
-/// A concatenation that is computed in place evaluates every piece for every element.
-constexpr int kMaxInlinePieces = 6;
 /// Recomputing this many instructions costs about as much as a store and a load.
 constexpr int kWorthStoring = 40;
 constexpr TensorId kManyRoots = -2;
@@ -36,18 +34,6 @@ struct Cone {
 
 TensorView copyOf(TensorView x, DataType dtype) {
   return prim::elementwise(ElementOp::Cast, {x}, dtype);
-}
-
-bool storesPieces(const Fusion& fusion, TensorId id, const Output* output) {
-  const Node& node = fusion[id];
-  const auto* concat = node.as<op::Concat>();
-  if (concat == nullptr || node.elements() == 0) return false;
-  if (count(node.operands) > kMaxInlinePieces) return true;
-  if (output == nullptr) return false;
-  const int64_t strideBytes = output->strides[concat->axis].value() * sizeOf(node.dtype);
-  return allOf(node.operands, [&](TensorId piece) {
-    return fusion[piece].sizes()[concat->axis] * strideBytes >= kSectorBytes;
-  });
 }
 
 class RootFinder {

@@ -27,17 +27,18 @@ TEST(Interiors, OfRowsRunWithoutGuardsAndAgreeWithTheReference) {
   for (const auto& kernels :
        expectAgreement({scheduled("blocks", overOddRows(false, BlockX).specialize()),
                         scheduled("loop", overOddRows(false, Serial).specialize()),
-                        scheduled("sum", overOddRows(true, Serial).specialize())})) {
+                        scheduled("sum", overOddRows(true, Serial).specialize()),
+                        scheduled("class", overOddRows(true, Serial))})) {
     const std::string& source = kernels[0].source;
     const size_t start = source.find("if (inWholeWarp(");
     ASSERT_NE(start, std::string::npos);
     const std::string interior = source.substr(start, source.find("} else {", start) - start);
     EXPECT_THAT(interior, HasSubstr("load<4>"));
-    EXPECT_THAT(interior.substr(interior.find('\n')), Not(HasSubstr("1203)")));
+    EXPECT_THAT(interior.substr(interior.find('\n')), Not(HasSubstr("uindex_t(at")));
   }
 }
 
-TEST(Interiors, AreNotCompiledApartForAClassOfSizes) {
+TEST(Interiors, AreNotCompiledApartForAClassOfSizesWithoutALoop) {
   EXPECT_THAT(expectAgreement({scheduled("class", overOddRows(false, BlockX))})[0][0].source,
               Not(HasSubstr("inWholeWarp")));
 }

@@ -18,6 +18,7 @@ namespace braze::test {
 namespace {
 
 using enum DataType;
+using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -57,11 +58,12 @@ std::string startOf(const Plan& plan, int segment) {
   return source.substr(start, source.find("awaitPreviousKernel();", start) - start);
 }
 
-TEST(Plans, ALaterKernelLoadsTheArgumentsWhileTheOneBeforeItRuns) {
-  Plan plan = plainPlan(scaleByLargest(2048, 4096), {});
+TEST(Plans, ASmallLaterKernelLoadsTheArgumentsWhileTheOneBeforeItRuns) {
+  Plan plan = plainPlan(scaleByLargest(32, 512), {});
+  plan.segments.back().schedule.specialize();
   const int last = count(plan.segments) - 1;
   EXPECT_THAT(startOf(plan, 0), Not(HasSubstr("load<")));
-  EXPECT_THAT(startOf(plan, last), HasSubstr("load<8>"));
+  EXPECT_THAT(startOf(plan, last), ContainsRegex("load<[48]>"));
   EXPECT_THAT(startOf(plan, last), Not(HasSubstr("load<1>"))) << "the scale is not there yet";
 
   plan.segments[last - 1].outputs[0] = {BufferRef::Kind::Input, 0};
@@ -77,6 +79,18 @@ TEST(Plans, EveryProposalAppliesWhereAReshapeSplitsAnOutput) {
   ASSERT_EQ(plan.segments.size(), 1);
   EXPECT_NO_THROW((void)candidateSchedules(plan.segments[0].schedule.fusion(), {}));
   expectAgreement({{"split output", fusion, plan}});
+}
+
+TEST(Plans, TheGradientOfAGatedUnitComputesEachPieceOnce) {
+  Fusion fusion;
+  const TensorView x = cast(denseInput(fusion, BFloat16, {70, 96}), Float32);
+  const TensorView gate = sigmoid(narrow(x, 1, 0, 48));
+  const TensorView joined = cat({gate * narrow(x, 1, 48, 48), gate}, 1);
+  fusion.output(cast(joined, BFloat16));
+  fusion.output(cast(sum(joined, {0}), BFloat16));
+  const auto kernels = expectAgreement({{"gated", fusion}})[0];
+  ASSERT_EQ(kernels.size(), 1);
+  EXPECT_THAT(kernels[0].source, Not(HasSubstr("piece_")));
 }
 
 TEST(Plans, ATensorAndItsTransposeAreOneKernel) {

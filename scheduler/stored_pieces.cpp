@@ -1,0 +1,97 @@
+#include "scheduler/stored_pieces.h"
+
+#include <utility>
+
+#include "csrc/base/containers.h"
+#include "csrc/ir/match.h"
+#include "csrc/ir/primitives.h"
+#include "csrc/passes/rebuild.h"
+#include "scheduler/device_description.h"
+
+namespace braze {
+namespace {
+
+/// A concatenation that is computed in place evaluates every piece for every element.
+constexpr int kMaxInlinePieces = 6;
+
+bool piecesFillSectors(const Fusion& fusion, const Node& concat, const Output& output,
+                       DataType dtype) {
+  const int axis = std::get<op::Concat>(concat.op).axis;
+  const int64_t strideBytes = output.strides[axis].value() * sizeOf(dtype);
+  return allOf(concat.operands, [&](TensorId piece) {
+    return fusion[piece].sizes()[axis] * strideBytes >= kSectorBytes;
+  });
+}
+
+bool converts(const Node& node) {
+  return applies(node, ElementOp::Cast) || applies(node, ElementOp::Round);
+}
+
+class Sinker {
+ public:
+  explicit Sinker(const Fusion& fusion)
+      : given_(fusion), outputOf_(fusion.size()), isStored_(fusion.size()) {
+    for (const Output& output : fusion.outputs()) {
+      if (output.overwrites != kNoTensor) continue;
+      outputOf_[output.value] = &output;
+      const Node& node = fusion[output.value];
+      const TensorId source = converts(node) ? node.operands[0] : output.value;
+      isStored_[source] = isStored_[source] || isWorthStoring(fusion, fusion[source], output.value);
+    }
+  }
+
+  TensorView operator()(Fusion& result, Node node, TensorId original) const {
+    if (node.operands.size() != 1 || !result[node.operands[0]].is<op::Concat>())
+      return result.add(std::move(node));
+    const Node concat = result[node.operands[0]];
+    const int axis = std::get<op::Concat>(concat.op).axis;
+    const auto inPieces = [&](int joined, const auto& apply) {
+      const auto ofPiece = [&](TensorId id) {
+        const TensorView piece(result, id);
+        return apply(piece.dtype() == concat.dtype
+                         ? piece
+                         : prim::elementwise(ElementOp::Cast, {piece}, concat.dtype));
+      };
+      return prim::concat(mapped(concat.operands, ofPiece), joined);
+    };
+    if (converts(node) && outputOf_[original] != nullptr &&
+        isWorthStoring(result, concat, original)) {
+      const ElementOp op = std::get<op::Elementwise>(node.op).op;
+      return inPieces(axis,
+                      [&](TensorView piece) { return prim::elementwise(op, {piece}, node.dtype); });
+    }
+    const std::vector<int> axes = combinedAxes(node);
+    if (reduces(node, Combiner::Sum) && isStored_[given_[original].operands[0]] &&
+        !contains(axes, axis)) {
+      return inPieces(
+          axis - count(filtered(axes, [&](int gone) { return gone < axis; })),
+          [&](TensorView piece) { return prim::reduce(Combiner::Sum, {piece}, axes)[0]; });
+    }
+    return result.add(std::move(node));
+  }
+
+ private:
+  /// Whether `node` is a concatenation of few pieces that can be stored as the given `output`.
+  [[nodiscard]] bool isWorthStoring(const Fusion& fusion, const Node& node, TensorId output) const {
+    return node.is<op::Concat>() && node.elements() > 0 &&
+           count(node.operands) <= kMaxInlinePieces &&
+           piecesFillSectors(fusion, node, *outputOf_[output], given_[output].dtype);
+  }
+
+  const Fusion& given_;
+  std::vector<const Output*> outputOf_;
+  std::vector<bool> isStored_;
+};
+
+}  // namespace
+
+bool storesPieces(const Fusion& fusion, TensorId id, const Output* output) {
+  const Node& node = fusion[id];
+  if (!node.is<op::Concat>() || node.elements() == 0) return false;
+  return count(node.operands) > kMaxInlinePieces ||
+         (output != nullptr && piecesFillSectors(fusion, node, *output, node.dtype));
+}
+
+Fusion sinkIntoPieces(const Fusion& fusion) { return rebuild(fusion, Sinker(fusion)); }
+
+}  // namespace braze
