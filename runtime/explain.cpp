@@ -1,3 +1,6 @@
+#include <map>
+#include <string_view>
+
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "runtime/cuda/nvrtc.h"
@@ -9,23 +12,34 @@
 namespace braze {
 namespace {
 
-KernelReport describe(const Plan& plan, int position, const DeviceDescription& device) {
-  const Segment& segment = plan.segments[position];
-  KernelReport report{
-      .segment = segment,
-      .kernel = generateKernel(segment.schedule, device, settledInputs(plan, position)),
-      .bytesMoved = bytesMoved(segment.schedule.fusion())};
-  const KernelCode code{report.kernel.name, report.kernel.source};
-  parallelFor(2, [&](int task) {
-    if (task == 0) {
-      report.ptx = compileKernel(code, device.architecture, BinaryFormat::Ptx).binary;
-    } else {
-      const CompiledKernel cubin = compileKernel(code, device.architecture, BinaryFormat::Cubin);
-      report.registers = cubin.registers;
-      report.spilledBytes = cubin.spilledBytes;
+std::vector<KernelReport> describe(const Plan& plan, const DeviceDescription& device) {
+  return mapped(positions(plan.segments), [&](int i) {
+    const Segment& segment = plan.segments[i];
+    return KernelReport{.segment = segment,
+                        .kernel = generateKernel(segment.schedule, device, settledInputs(plan, i)),
+                        .bytesMoved = bytesMoved(segment.schedule.fusion())};
+  });
+}
+
+/// The reports that share one source and architecture, as those of a model's layers do.
+using Twins = std::map<std::pair<int, std::string_view>, std::vector<KernelReport*>>;
+
+void addCompilerFacts(const Twins& twins) {
+  const auto kinds = mapped(twins, [](const auto& kind) { return &kind; });
+  parallelFor(2 * count(kinds), [&](int task) {
+    const auto& [key, reports] = *kinds[task / 2];
+    const BinaryFormat format = task % 2 == 0 ? BinaryFormat::Cubin : BinaryFormat::Ptx;
+    const CompiledKernel compiled =
+        compileKernel({reports[0]->kernel.name, reports[0]->kernel.source}, key.first, format);
+    for (KernelReport* report : reports) {
+      if (format == BinaryFormat::Ptx) {
+        report->ptx = compiled.binary;
+      } else {
+        report->registers = compiled.registers;
+        report->spilledBytes = compiled.spilledBytes;
+      }
     }
   });
-  return report;
 }
 
 /// The one kernel of `schedule`, on arguments of its own.
@@ -61,15 +75,25 @@ void addTimes(std::vector<KernelReport>& reports, Device& device) {
 
 }  // namespace
 
-std::vector<KernelReport> Program::explain(bool timed) const {
-  Device& device = state_->device();
-  const Plan& plan = state_->current(/*deterministic=*/false).plan;
-  std::vector<KernelReport> reports = mapped(
-      positions(plan.segments), [&](int i) { return describe(plan, i, device.description()); });
-  try {
-    if (timed && isWorthTiming(device) && !reports.empty()) addTimes(reports, device);
-  } catch (const Error& error) {
-    warnOnce("timing", std::string("a kernel cannot be timed: ") + error.what());
+std::vector<std::vector<KernelReport>> Program::explain(const std::vector<Program>& programs,
+                                                        bool timed) {
+  std::vector<std::vector<KernelReport>> reports(programs.size());
+  Twins twins;
+  for (int i = 0; i < count(programs); ++i) {
+    State& state = *programs[i].state_;
+    const DeviceDescription& device = state.device().description();
+    reports[i] = describe(state.current(/*deterministic=*/false).plan, device);
+    for (KernelReport& report : reports[i])
+      twins[{device.architecture, report.kernel.source}].push_back(&report);
+  }
+  addCompilerFacts(twins);
+  for (int i = 0; timed && i < count(programs); ++i) {
+    Device& device = programs[i].state_->device();
+    try {
+      if (isWorthTiming(device) && !reports[i].empty()) addTimes(reports[i], device);
+    } catch (const Error& error) {
+      warnOnce("timing", std::string("a kernel cannot be timed: ") + error.what());
+    }
   }
   return reports;
 }

@@ -42,7 +42,12 @@ class Program {
   void run(const CallArguments& arguments) const;
 
   /// The kernels that run now, in order. If `timed`, those on a GPU are timed in the tuning worker.
-  [[nodiscard]] std::vector<KernelReport> explain(bool timed) const;
+  [[nodiscard]] std::vector<KernelReport> explain(bool timed) const {
+    return explain({*this}, timed)[0];
+  }
+  /// The same for each of `programs`, whose kernels are compiled side by side.
+  [[nodiscard]] static std::vector<std::vector<KernelReport>> explain(
+      const std::vector<Program>& programs, bool timed);
 
   class State;
 

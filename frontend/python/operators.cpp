@@ -92,13 +92,15 @@ void defineCallLog() {
     const bool timed = pop(stack).toBool();
     const std::unique_ptr<CallLog> log(std::exchange(CallLog::active(), nullptr));
     TORCH_CHECK(log != nullptr, "no log was started");
-    const auto describeGroup = [&](const CallLog::Fused& group) {
-      return tupleOf(group.operators, tupleOfEach(group.program.explain(timed), describeKernel));
+    const auto reports =
+        Program::explain(mapped(log->fused, std::mem_fn(&CallLog::Fused::program)), timed);
+    const auto describeGroup = [&](int i) {
+      return tupleOf(log->fused[i].operators, tupleOfEach(reports[i], describeKernel));
     };
     const auto describeUnfused = [](const CallLog::Unfused& op) {
       return tupleOf(op.name, op.reason);
     };
-    stack.push_back(tupleOf(tupleOfEach(log->fused, describeGroup),
+    stack.push_back(tupleOf(tupleOfEach(positions(reports), describeGroup),
                             tupleOfEach(log->unfused, describeUnfused)));
   });
 }
