@@ -280,6 +280,8 @@ class Tallier {
     const double words = requests.count() * std::ceil(requests.width * access.elementBytes / 4);
     const double floats = requests.elements * std::max(1, access.elementBytes / 4);
     if (steps_ > 1 && stepsOf(access.dims) == 1) {
+      // What is loaded after the only loop takes the registers that the loop has left.
+      if (rereads_ && (access.passes & 1) == 0 && work_.passes() == 1) return;
       otherRegisters_ += k_.perLastingValue * floats;
     } else if ((access.passes & 1) != 0 || tiling_.loadsEarly) {
       // The compiler interleaves the loads of a nested loop with their uses.
