@@ -92,8 +92,7 @@ GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device,
   Kernel kernel = placeValues(graph, loops, schedule, earlyReads(graph, loops, settledInputs));
   kernel = alternateSweeps(std::move(kernel), graph, loops);
   kernel.reversesBlocks = schedule.reversesBlocks();
-  // Compiling twice as much pays only for large work, whose kernels loop or have their sizes baked
-  // in.
+  // Twice the code pays only for large work, whose kernels loop or have exact sizes.
   if (graph.products.empty())
     kernel = splitInterior(std::move(kernel), loops, !schedule.isSpecialized());
   kernel = insertBarriers(std::move(kernel), loops);

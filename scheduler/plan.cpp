@@ -193,10 +193,11 @@ std::vector<Schedule> worthTiming(const std::shared_ptr<const Fusion>& fusion,
       queue.insert({entry.microseconds * (1 + kSameKindPenalty), {entry, Sizes::Class}});
     // Unless it is told that it need not, the compiler saves registers by making loads wait.
     const int64_t together = ceilDiv(entry.tiling.blocks(), device.multiprocessors);
-    if (entry.tiling.residentBlocks == 0 && together * entry.tiling.threads() <= kRoomyThreads) {
+    if (entry.tiling.residentBlocks == 0 && together * entry.tiling.threads() <= kRoomyThreads &&
+        entry.microseconds > kTinyKernel) {
       RankedTiling roomy = entry;
       roomy.tiling.residentBlocks = static_cast<int>(together);
-      if (entry.microseconds > kTinyKernel) queue.insert({priority, {roomy, Sizes::Exact}});
+      queue.insert({priority, {roomy, Sizes::Exact}});
     }
   }
   std::vector<Schedule> schedules;

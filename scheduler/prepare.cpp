@@ -26,6 +26,7 @@ namespace {
 constexpr int64_t kLongRun = 64;
 constexpr int64_t kManyRows = 256;
 constexpr int64_t kEnoughBlocks = 512;
+/// Up to half as many again are taken, which is two for each multiprocessor.
 constexpr int64_t kEnoughSlabs = 176;
 constexpr int64_t kResultsPerBlock = 64;
 constexpr int64_t kLeastChunk = 4096;
@@ -63,14 +64,11 @@ Stages inChunks(const Node& reduction, const std::vector<int>& order, LongReduct
   const bool isOuter =
       !order.empty() && reduction.logical[order.back()].type != IterType::Reduction;
   const bool inSlabs = isOuter && form == LongReductions::InSlabs;
-  const int64_t blocks = ceilDiv(results, inSlabs   ? extentOf(order.back())
-                                          : isOuter ? kResultsPerBlock
-                                                    : 1);
-  int64_t wanted = std::min(inSlabs ? kEnoughSlabs : kEnoughBlocks,
-                            reduction.elements() * reduction.reducedElements() / kLeastChunk) /
-                   blocks;
-  wanted =
-      std::min(wanted, reduction.elements() * reduction.reducedElements() / results / kLeastTerms);
+  const int64_t resultsPerBlock = inSlabs ? extentOf(order.back()) : kResultsPerBlock;
+  const int64_t blocks = isOuter ? ceilDiv(results, resultsPerBlock) : results;
+  const int64_t terms = reduction.elements() * reduction.reducedElements();
+  const int64_t enough = std::min(inSlabs ? kEnoughSlabs : kEnoughBlocks, terms / kLeastChunk);
+  int64_t wanted = std::min(enough / blocks, terms / results / kLeastTerms);
   if (wanted < 4) return stages;
   for (const int axis : order) {
     if (reduction.logical[axis].type != IterType::Reduction || wanted < 2) continue;
