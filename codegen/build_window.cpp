@@ -96,7 +96,8 @@ std::optional<Choice> cheapestWindow(const Value& read, const Buffer& buffer, co
     const int64_t aligned =
         std::gcd(knownDivisor(unmarked(offset->start)), buffer.alignment / buffer.elementBytes);
     const Window window = Window::covering(range->first, range->second, aligned);
-    const int64_t loads = window.vectors * loops.iterations(tile).value() / iterations;
+    if (window.vectors > iterations) continue;
+    const int64_t loads = window.vectors * (loops.iterations(tile).value() / iterations);
     if (loads <= plainLoads && Window::pays(loads, plainLoads * std::min(slices, window.width)) &&
         (!best || loads < best->loads))
       best = {*offset, window, loads};
