@@ -59,13 +59,9 @@ class SharedTile {
       check<ScheduleError>(serial.size() == 1,
                            "a circular buffer needs the tiles of T{} to follow one serial loop",
                            tensor_);
-      for (const Expr& coordinate : tile) {
-        forEachAtom(coordinate, [&](const AtomPtr& atom) {
-          check<ScheduleError>(atom->kind != Atom::Kind::Data,
-                               "the next tile of T{} is not known ahead, since a tensor selects it",
-                               tensor_);
-        });
-      }
+      check<ScheduleError>(!anyOf(tile, readsData),
+                           "the next tile of T{} is not known ahead, since a tensor selects it",
+                           tensor_);
       step = loops_[serial[0]].variable;
       read.after = fillAhead(buffer, tile, serial[0]);
     }

@@ -96,14 +96,16 @@ void splitTile(Block& tile, const Loops& loops) {
       if (loops.guardsHole(guard) && !readsData(guard.index)) addUnique(holes, guard);
     }
   });
+  const int64_t tests = loops.iterations(loops.select(loopsOf(holes), isRegisterTile)).value();
+  if (tests < kManyGuards) return;
+
   const auto spans = mapped(holes, [&](const Guard& hole) { return spanOf(hole, loops); });
   Predicate isInterior;
   for (const Span& span : spans) {
     if (!provablyNonNegative(span.low)) addForWholeTile(span.low, span.extent, loops, isInterior);
     addForWholeTile(span.high, span.extent, loops, isInterior);
   }
-  const int64_t tests = loops.iterations(loops.select(loopsOf(holes), isRegisterTile)).value();
-  if (tests < kManyGuards || 2 * count(isInterior) > tests) return;
+  if (2 * count(isInterior) > tests) return;
 
   Block interior = tile;
   forEachPredicate(interior, [&](Predicate& predicate) {

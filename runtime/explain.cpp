@@ -13,10 +13,11 @@ namespace braze {
 namespace {
 
 std::vector<KernelReport> describe(const Plan& plan, const DeviceDescription& device) {
+  std::vector<GeneratedKernel> kernels = generateKernels(plan, device);
   return mapped(positions(plan.segments), [&](int i) {
     const Segment& segment = plan.segments[i];
     return KernelReport{.segment = segment,
-                        .kernel = generateKernel(segment.schedule, device, settledInputs(plan, i)),
+                        .kernel = std::move(kernels[i]),
                         .bytesMoved = bytesMoved(segment.schedule.fusion())};
   });
 }

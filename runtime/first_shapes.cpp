@@ -28,13 +28,11 @@ size_t hashWithoutSizes(const Fusion& fusion) {
 }  // namespace
 
 bool claimExactKernels(const Fusion& fusion) {
-  int64_t elements = 0;
+  if (fusion.elementsOfLargestTensor() < kLeastElements) return false;
   size_t sizes = 0;
   for (TensorId id = 0; id < fusion.size(); ++id) {
-    elements = std::max(elements, fusion[id].elements());
     for (const IterDomain& axis : fusion[id].logical) sizes = mixHash(sizes, axis.extent.hash());
   }
-  if (elements < kLeastElements) return false;
 
   static std::mutex mutex;
   static auto& shapesSeen =

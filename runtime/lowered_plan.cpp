@@ -95,12 +95,16 @@ LoweredKernel bind(const Segment& segment, GeneratedKernel kernel, int64_t works
 
 }  // namespace
 
-LoweredPlan lowerPlan(const Plan& plan, const DeviceDescription& device) {
+std::vector<GeneratedKernel> generateKernels(const Plan& plan, const DeviceDescription& device) {
   std::vector<GeneratedKernel> kernels(plan.segments.size());
   parallelFor(count(kernels), [&](int i) {
     kernels[i] = generateKernel(plan.segments[i].schedule, device, settledInputs(plan, i));
   });
-  return bindPlan(plan, std::move(kernels));
+  return kernels;
+}
+
+LoweredPlan lowerPlan(const Plan& plan, const DeviceDescription& device) {
+  return bindPlan(plan, generateKernels(plan, device));
 }
 
 LoweredPlan bindPlan(const Plan& plan, std::vector<GeneratedKernel> kernels) {

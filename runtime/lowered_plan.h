@@ -37,10 +37,13 @@ struct LoweredPlan {
   int64_t scratchBytes = 0;  ///< the Plan's, and after them the kernels' workspace
 };
 
-/// Generates the kernels in parallel. Throws ScheduleError if one cannot be.
-[[nodiscard]] LoweredPlan lowerPlan(const Plan& plan, const DeviceDescription& device);
-/// The same, given the kernel of each segment.
+/// Generates the kernel of each segment, in parallel. Throws ScheduleError if one cannot be.
+[[nodiscard]] std::vector<GeneratedKernel> generateKernels(const Plan& plan,
+                                                           const DeviceDescription& device);
+/// Connects the parameters of those kernels to the arguments of a call.
 [[nodiscard]] LoweredPlan bindPlan(const Plan& plan, std::vector<GeneratedKernel> kernels);
+/// Both steps.
+[[nodiscard]] LoweredPlan lowerPlan(const Plan& plan, const DeviceDescription& device);
 
 /// From the first element to the end of the last.
 [[nodiscard]] int64_t spannedBytes(const TensorLayout& layout);

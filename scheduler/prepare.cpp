@@ -141,7 +141,7 @@ std::vector<TensorView> reduceInStages(Fusion& fusion, const Node& node, const S
     }
     later.push_back(stages.cutAxis);
   }
-  for (int& axis : later) axis -= count(filtered(first, [&](int gone) { return gone < axis; }));
+  for (int& axis : later) axis = axisWithout(first, axis);
 
   const Combiner combiner = std::get<op::Reduce>(node.op).combiner;
   return joinParts(combiner, prim::reduce(combiner, operands, first), later);

@@ -63,9 +63,9 @@ class Sinker {
     const std::vector<int> axes = combinedAxes(node);
     if (reduces(node, Combiner::Sum) && isStored_[given_[original].operands[0]] &&
         !contains(axes, axis)) {
-      return inPieces(
-          axis - count(filtered(axes, [&](int gone) { return gone < axis; })),
-          [&](TensorView piece) { return prim::reduce(Combiner::Sum, {piece}, axes)[0]; });
+      return inPieces(axisWithout(axes, axis), [&](TensorView piece) {
+        return prim::reduce(Combiner::Sum, {piece}, axes)[0];
+      });
     }
     return result.add(std::move(node));
   }

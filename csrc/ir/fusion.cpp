@@ -80,6 +80,12 @@ void Fusion::add(Output output) { outputs_.push_back(std::move(output)); }
 
 Expr Fusion::freshExtent() { return Expr::symbol(symbols_++, /*least=*/0); }
 
+int64_t Fusion::elementsOfLargestTensor() const {
+  int64_t largest = 0;
+  for (const Node& node : nodes_) largest = std::max(largest, node.elements());
+  return largest;
+}
+
 TensorLayout Fusion::inputLayout(int input) const {
   const Node& node = nodes_[inputs_[input]];
   const auto& memory = std::get<op::Input>(node.op);

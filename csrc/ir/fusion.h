@@ -85,6 +85,7 @@ class Fusion {
   /// For concrete Fusions.
   [[nodiscard]] TensorLayout inputLayout(int input) const;
   [[nodiscard]] TensorLayout outputLayout(int output) const;
+  [[nodiscard]] int64_t elementsOfLargestTensor() const;
 
   /// One more than the highest stream of its Random nodes. A call uses up 4 Philox offsets for
   /// each.

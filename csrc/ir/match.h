@@ -25,4 +25,9 @@ inline std::vector<int> combinedAxes(const Node& node) {
                   [&](int axis) { return node.logical[axis].type == IterType::Reduction; });
 }
 
+/// The position of `axis` once the axes `removed` are gone.
+inline int axisWithout(const std::vector<int>& removed, int axis) {
+  return axis - count(filtered(removed, [&](int gone) { return gone < axis; }));
+}
+
 }  // namespace braze

@@ -181,7 +181,7 @@ class GpuKernel final : public LoadedKernel {
   const Driver& cuda_ = driver();
   CUcontext context_;
   const DeviceDescription& device_;
-  /// It may start before the kernel in front of it has ended, since its first act is to wait.
+  /// It may start before the kernel in front of it has ended, since it waits for that one itself.
   const bool waitsForPredecessor_;
   const bool gridsStartEarly_ = driverVersion() >= kFirstDriverWithEarlyGrids;
   CUmodule module_ = nullptr;

@@ -1,6 +1,7 @@
 // Reductions along memory: neighbouring threads share a row. A norm keeps the row in their
 // registers, a short row takes a few lanes, and a long one a cluster or the whole grid.
 #include <numeric>
+#include <utility>
 
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
@@ -73,8 +74,23 @@ Proposals innerReduction(const Problem& problem) {
 
   Proposals proposals;
   const int64_t sharers = rowsThatShare(problem);
-  const DimSet batched = problem.sizes == Sizes::Exact ? rowsOfOneBatch(problem) : 0;
-  const Band batches = problem.band(problem.rows() & ~batched);
+  const Band batch = problem.band(problem.sizes == Sizes::Exact ? rowsOfOneBatch(problem) : 0);
+  const Band batches = problem.band(problem.rows() & ~batch.dims);
+  const auto cover = [&](std::vector<Band> bands) {
+    coverColumns(problem, {.bands = std::move(bands)}, 0, kNames, proposals);
+  };
+  const auto proposeRowOrders = [&](const Band& columns, const Band& rows) {
+    cover({columns, rows});
+    Band sharing = rows;
+    sharing.vector = sharers;
+    if (sharers > 1) cover({columns, sharing});
+    Band inBatch = batch;
+    inBatch.threads = rows.threads;
+    inBatch.unroll = rows.unroll;
+    if (rows.unroll > 1 && batch.extent >= rows.threads * rows.unroll)
+      cover({columns, inBatch, batches});
+  };
+
   Band rows = problem.band(problem.rows(), INT64_MAX);
   for (Band columns : problem.vectorizedOrPeeled(problem.band(problem.columns(), kCoarseColumns))) {
     const int64_t packs = ceilDiv(columns.extent, columns.vector);
@@ -94,16 +110,7 @@ Proposals innerReduction(const Problem& problem) {
              powersOfTwo(1, std::clamp<int64_t>(kMaxTileOfShortRows / perThread, 1, 8),
                          ceilDiv(rows.extent, down))) {
           rows.unroll = unroll;
-          coverColumns(problem, {.bands = {columns, rows}}, 0, kNames, proposals);
-          Band sharing = rows;
-          sharing.vector = sharers;
-          if (sharers > 1)
-            coverColumns(problem, {.bands = {columns, sharing}}, 0, kNames, proposals);
-          Band inBatch = problem.band(batched);
-          inBatch.threads = down;
-          inBatch.unroll = unroll;
-          if (unroll > 1 && inBatch.extent >= down * unroll)
-            coverColumns(problem, {.bands = {columns, inBatch, batches}}, 0, kNames, proposals);
+          proposeRowOrders(columns, rows);
         }
       }
     }

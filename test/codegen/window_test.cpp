@@ -60,7 +60,6 @@ TEST(Windows, ServeWhatIsNearlyAVectorWithWideLoads) {
     EXPECT_THAT(kernels[i][0].source, Not(HasSubstr("load<1>"))) << cases[i].name;
 }
 
-// The emulator reports any load past the end of a tensor.
 TEST(Windows, AreSharedByTheFieldsOfARecord) {
   Fusion fusion;
   const TensorView boxes = denseInput(fusion, DataType::Float32, {1001, 4});
@@ -76,6 +75,7 @@ TEST(Windows, AreSharedByTheFieldsOfARecord) {
   EXPECT_EQ(source.find("load<4>"), source.rfind("load<4>"));
 }
 
+// The emulator reports any load past the end of a tensor.
 TEST(Windows, StayInsideATensorThatEndsWithinOne) {
   std::vector<Case> cases;
   for (const auto& [name, view] : kViews) {

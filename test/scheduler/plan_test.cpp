@@ -9,6 +9,7 @@
 #include "csrc/base/containers.h"
 #include "csrc/ops/ops.h"
 #include "runtime/first_shapes.h"
+#include "runtime/lowered_plan.h"
 #include "scheduler/block_order.h"
 #include "scheduler/scratch.h"
 #include "test/support/agreement.h"
@@ -52,8 +53,7 @@ TEST(Plans, ASecondPassOverALargeTensorRunsTheOtherWay) {
 
 /// What the kernel of a segment does before it waits for the kernel in front.
 std::string startOf(const Plan& plan, int segment) {
-  const std::string source =
-      generateKernel(plan.segments[segment].schedule, {}, settledInputs(plan, segment)).source;
+  const std::string source = generateKernels(plan, {})[segment].source;
   const size_t start = source.find("__global__");
   return source.substr(start, source.find("awaitPreviousKernel();", start) - start);
 }

@@ -11,9 +11,7 @@ namespace {
 
 LoweredPlan lower(const Job& job, std::vector<GeneratedKernel>& kernels) {
   const Plan plan = job.plan ? *job.plan : choosePlan(job.fusion, deviceDescription());
-  for (int i = 0; i < count(plan.segments); ++i)
-    kernels.push_back(
-        generateKernel(plan.segments[i].schedule, deviceDescription(), settledInputs(plan, i)));
+  kernels = generateKernels(plan, deviceDescription());
   return bindPlan(plan, kernels);
 }
 
