@@ -131,6 +131,37 @@ __device__ inline T normalCdf(T a) {
   return T(0.5) + T(0.5) * T(erf(a * T(0.70710678118654752440)));
 }
 
+// normalReciprocal: one special-function instruction, which takes and gives no subnormals
+__device__ inline float normalReciprocal(float a) {
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+#else
+  return 1.0f / a;
+#endif
+}
+
+// overOnePlus: 1 / (1 + a) for a >= 0. A quarter of the divisor needs no branch for its range.
+template <class T>
+__device__ inline T overOnePlus(T a) {
+  return 1 / (1 + a);
+}
+__device__ inline float overOnePlus(float a) {
+  const float divisor = fmaf(a, 0.25f, 0.25f), inverse = normalReciprocal(divisor);
+  // The residual of an infinite divisor is NaN, which fminf drops.
+  return fmaf(inverse, fminf(fmaf(-divisor, inverse, 1.0f), 1.0f), inverse) * 0.25f;
+}
+
+// softplus: log(1 + exp(a)), in float from a minimax fit of log1p(e) / e up to e = 1
+__device__ inline double softplus(double a) { return fmax(a, 0.0) + log1p(exp(-fabs(a))); }
+__device__ inline float softplus(float a) {
+  const float e = expf(-fabsf(a));
+  float p = fmaf(fmaf(e, 5.36481664e-3f, -3.00657637e-2f), e, 7.92044923e-2f);
+  p = fmaf(fmaf(fmaf(p, e, -0.137537986f), e, 0.191536531f), e, -0.248571634f);
+  p = fmaf(fmaf(fmaf(p, e, 0.33321324f), e, -0.499996483f), e, 1.0f);
+  return fmaf(p, e, fmaxf(a, 0.0f));
+}
+
 // quickExp2: one special-function instruction
 __device__ inline float quickExp2(float a) {
 #ifdef __CUDA_ARCH__
@@ -226,14 +257,10 @@ __device__ inline float quickReciprocal(float a) {
 #endif
 }
 
-// quickDivide: a reciprocal and a product, scaled where the reciprocal would leave the range
+// quickDivide: a reciprocal and a product, scaled so that the reciprocal stays in range
 __device__ inline float quickDivide(float a, float b) {
-#ifdef __CUDA_ARCH__
-  asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-#else
-  return a / b;
-#endif
+  const float scale = fabsf(b) < 0x1p-100f ? 0x1p24f : 0.25f;
+  return a * scale * normalReciprocal(b * scale);
 }
 
 // quickSqrt: without the correction step
@@ -247,18 +274,18 @@ __device__ inline float quickSqrt(float a) {
 }
 
 // quickLogistic2: 1 / (1 + 2^a), whose divisor is never small and so needs no scaling
-__device__ inline float quickLogistic2(float a) {
-  float divisor = 1.0f + quickExp2(a);
-#ifdef __CUDA_ARCH__
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(divisor));
-  return divisor;
-#else
-  return 1.0f / divisor;
-#endif
-}
+__device__ inline float quickLogistic2(float a) { return normalReciprocal(1.0f + quickExp2(a)); }
 
 // quickSigmoid: four instructions
 __device__ inline float quickSigmoid(float a) { return quickLogistic2(a * -1.44269504f); }
+
+// quickSoftplus: from a shorter fit
+__device__ inline float quickSoftplus(float a) {
+  const float e = quickExp(-fabsf(a));
+  float p = fmaf(fmaf(e, -2.47344971e-2f, 0.103592537f), e, -0.212404132f);
+  p = fmaf(fmaf(fmaf(p, e, 0.326226056f), e, -0.499539465f), e, 1.0f);
+  return fmaf(p, e, fmaxf(a, 0.0f));
+}
 
 // quickTanh: tanh.approx has 11 good bits, too few for float16 and for 1 - tanh^2
 __device__ inline float quickTanh(float a) {

@@ -51,6 +51,8 @@ enum class ElementOp : uint8_t {
   Acosh,
   Atanh,
   Sigmoid,
+  Logistic2,  ///< 1 / (1 + 2^a): a sigmoid for a user who folds its scale into constants
+  Softplus,
   Erf,
   Erfc,
   NormalCdf,

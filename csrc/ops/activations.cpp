@@ -20,7 +20,11 @@ TensorView composed(TensorView x, Function function) {
 }
 
 TensorView normalCdf(TensorView x) { return apply(ElementOp::NormalCdf, {x}); }
-TensorView geluGate(TensorView x) { return sigmoid(x * (x * x * kGeluCubic + kGeluLinear)); }
+TensorView geluGate(TensorView x) {
+  constexpr double kScale = -std::numbers::log2e;
+  return apply(ElementOp::Logistic2, {x * (x * x * (kGeluCubic * kScale) + kGeluLinear * kScale)});
+}
+TensorView smoothRelu(TensorView x) { return apply(ElementOp::Softplus, {x}); }
 TensorView sixths(TensorView x) { return hardTanh(x + 3.0, 0.0, 6.0) * (1.0 / 6); }
 
 }  // namespace
@@ -38,7 +42,12 @@ TensorView silu(TensorView x) {
 }
 
 TensorView mish(TensorView x) {
-  return composed(x, [](TensorView a) { return a * tanh(softplus(a)); });
+  // tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2), and from 20 on it is 1 in any precision.
+  return composed(x, [](TensorView a) {
+    const TensorView e = exp(clampMax(a, 20.0));
+    const TensorView n = e * (e + 2.0);
+    return a * (n / (n + 2.0));
+  });
 }
 
 TensorView leakyRelu(TensorView x, const Operand& slope) {
@@ -58,17 +67,15 @@ TensorView softplus(TensorView x, const Operand& beta, const Operand& threshold)
     const TensorView scaled = a * beta;
     // From 16 on the pieces agree to float32's precision, so nothing jumps.
     const bool meets = threshold.literal() && numberAs<double>(*threshold.literal()) >= 16;
-    const auto choose = [&](const Operand& linear, TensorView curved) {
-      return meets ? ifPositive(scaled - threshold, linear, curved)
-                   : where(scaled > threshold, linear, curved);
-    };
-    return choose(a, log1p(exp(choose(0.0, scaled))) / beta);
+    const bool isPlain = beta.literal() && numberAs<double>(*beta.literal()) == 1;
+    if (meets && isPlain && a.dtype() == DataType::Float32) return smoothRelu(a);
+    const TensorView curved = smoothRelu(scaled) / beta;
+    return meets ? ifPositive(scaled - threshold, a, curved) : where(scaled > threshold, a, curved);
   });
 }
 
 TensorView logSigmoid(TensorView x) {
-  return composed(
-      x, [](TensorView a) { return ifPositive(a, 0.0, a) - log1p(exp(ifPositive(a, -a, a))); });
+  return composed(x, [](TensorView a) { return 0.0 - smoothRelu(-a); });
 }
 
 TensorView hardTanh(TensorView x, const Operand& low, const Operand& high) {

@@ -5,6 +5,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/scalar_tensor.h>
 
+#include <numbers>
 #include <utility>
 
 #include "csrc/base/containers.h"
@@ -40,6 +41,8 @@ at::Tensor applyElementOp(ElementOp op, const Values& x) {
     case Pow: return x[0].pow(x[1]);
     case Hypot: return x[0].hypot(x[1]);
     case Atan2: return x[0].atan2(x[1]);
+    case Logistic2: return x[0].mul(-std::numbers::ln2).sigmoid();
+    case Softplus: return callByName("log_sigmoid", x[0].neg()).neg();
     case NormalCdf: return callByName("special_ndtr", x[0]);
     case Nearest: return x[0].round();
     case FloorDiv: return x[0].div(x[1], "floor");

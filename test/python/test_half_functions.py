@@ -32,6 +32,8 @@ def functions(x):
         "erf": x.erf(),
         "silu": F.silu(x),
         "softplus": F.softplus(x),
+        "logsigmoid": F.logsigmoid(x),
+        "mish": F.mish(x),
     }
 
 

@@ -88,6 +88,19 @@ def test_a_shared_divisor_gives_eagers_bits(device):
     assert torch.equal(got[tiny].signbit(), want[tiny].signbit())
 
 
+def logistic_family(x):
+    functional = torch.nn.functional
+    return x.sigmoid(), functional.softplus(x), functional.logsigmoid(x), functional.mish(x)
+
+
+def test_the_short_float32_formulas_are_right_to_the_last_few_bits(device):
+    x = torch.cat([torch.linspace(-80, 80, 20_001), torch.linspace(-3, 3, 20_001)])
+    with fusing():
+        results = braze.script(logistic_family)(x.to(device))
+    for got, exact in zip(results, logistic_family(x.double()), strict=True):
+        torch.testing.assert_close(got.cpu().double(), exact, rtol=6e-7, atol=0)
+
+
 def log_sum_exp(x):
     return torch.logsumexp(x, 1)
 
