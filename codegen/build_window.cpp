@@ -23,13 +23,6 @@ struct Parted {
   Expr place;
 };
 
-Expr withoutMarksOver(LoopSet lanes, const Expr& e) {
-  return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
-    if (atom.kind != Atom::Kind::Within || (atom.loops & lanes) == 0) return std::nullopt;
-    return withoutMarksOver(lanes, atom.left);
-  });
-}
-
 /// Whether the compiler knows `e` once the `lanes` are unrolled.
 bool followsFrom(LoopSet lanes, const Expr& e) {
   bool follows = (e.loops() & ~lanes) == 0;

@@ -49,7 +49,7 @@ class Pipeline {
       buffer.space = Buffer::Space::Shared;
       buffer.name = tiles_[side] = name_ + (side == 0 ? "_rows" : "_columns");
       buffer.alignment = kTileAlignment;
-      buffer.elements = product.stages * tile.rows * kTileDepth;
+      buffer.elements = (isHeld(side) ? steps_.value() : product.stages) * tile.rows * kTileDepth;
       kernel.buffers.push_back(std::move(buffer));
       if (!tile.map) continue;
       maps_[side] = fmt::format("map{}", kernel.tensorMaps.size());
@@ -117,6 +117,21 @@ class Pipeline {
     return {If{{{step, loops_.iterations(tileLoop_) * steps_}}, std::move(body)}};
   }
 
+  /// Whether all the block's tiles share the factor, and it is so shallow that it is copied once.
+  bool isHeld(int side) const {
+    const FactorTile& tile = product_.factors[side];
+    const LoopSet tiles = loopSetOf(tileLoop_);
+    const auto stays = [&](const Expr& e) {
+      return (withoutMarksOver(tiles, e).loops() & tiles) == 0;
+    };
+    return tiles != 0 && steps_.isConstant() && steps_.value() <= product_.stages &&
+           stays(tile.base) && stays(tile.firstRow);
+  }
+  Predicate isCopied(int side, const Expr& step) const {
+    const std::optional<Guard> guard = isHeld(side) ? guardFor(step, steps_) : std::nullopt;
+    return guard ? Predicate{*guard} : Predicate{};
+  }
+
   /// Steps are counted through all the block's tiles.
   Expr atStep(const Expr& e, const Expr& step) const {
     if (tileLoop_.empty()) return e;
@@ -128,7 +143,8 @@ class Pipeline {
   }
 
   Code stage(int side, const Expr& step, int64_t row = 0) const {
-    const Expr rows = mod(step, product_.stages) * product_.factors[side].rows + row;
+    const Expr stages = isHeld(side) ? steps_ : product_.stages;
+    const Expr rows = mod(step, stages) * product_.factors[side].rows + row;
     return {tiles_[side] + " + ({0})", {rows * kTileDepth}};
   }
   Code arrival(const Expr& step) const {
@@ -154,31 +170,39 @@ class Pipeline {
                           within(atStep(tile.firstRow, step) + row, tile.extent) * tile.rowStride +
                           within(firstDepth(step) + depth, product_.depth) * tile.depthStride;
       const std::string& source = kernel_.buffers[tile.buffer].name;
-      append(copies,
-             inLoops({round}, {call("copyAsync({0}, {1}, " + source + " + ({2}), {3})",
-                                    {stage(side, step), copy * (kTileDepth / kCopiesPerLine),
-                                     offset, guardsOf(offset)})}));
+      append(copies, inLoops({round}, isCopied(side, step),
+                             {call("copyAsync({0}, {1}, " + source + " + ({2}), {3})",
+                                   {stage(side, step), copy * (kTileDepth / kCopiesPerLine), offset,
+                                    guardsOf(offset)})}));
     }
     return {ifExists(step, std::move(copies)), call("commitCopies()")};
   }
 
   Block copyByEngine(const Expr& step) const {
-    const int64_t lines = product_.factors[0].rows + product_.factors[1].rows;
-    Block copies = {call("expectBytes({0}, {1})", {arrival(step), Expr(lines * kTileDepth * 2)})};
-    for (const int side : {0, 1}) {
-      const FactorTile& tile = product_.factors[side];
-      const Expr first = atStep(tile.firstRow, step);
-      const auto copy = [&](int64_t row, const Expr& inner, const Expr& outer) {
-        copies.push_back(call(fmt::format("copyTile<{}>({{0}}, {}, {{1}}, {{2}}, {{3}})",
-                                          tile.map.value().axes.size(), maps_[side]),
-                              {stage(side, step, row), arrival(step), inner, outer}));
-      };
-      for (int64_t row = 0; tile.isTransposed() && row < tile.rows; row += kTileDepth)
-        copy(row, first + row, firstDepth(step));
-      if (!tile.isTransposed())
-        copy(0, firstDepth(step), floorDiv(first, tile.interleaved ? kInterleavedRows : 1));
-    }
+    const auto bytes = [&](int side) {
+      const Expr all = product_.factors[side].rows * kTileDepth * 2;
+      return isHeld(side) ? Code("({0} ? {1} : 0)", {isCopied(side, step), all}) : Code(all);
+    };
+    Block copies = {call("expectBytes({0}, {1} + {2})", {arrival(step), bytes(0), bytes(1)})};
+    for (const int side : {0, 1})
+      append(copies, inLoops({}, isCopied(side, step), copyFactorByEngine(side, step)));
     return {ifExists(step, std::move(copies))};
+  }
+
+  Block copyFactorByEngine(int side, const Expr& step) const {
+    const FactorTile& tile = product_.factors[side];
+    const Expr first = atStep(tile.firstRow, step);
+    const auto copy = [&](int64_t row, const Expr& inner, const Expr& outer) {
+      return call(fmt::format("copyTile<{}>({{0}}, {}, {{1}}, {{2}}, {{3}})",
+                              tile.map.value().axes.size(), maps_[side]),
+                  {stage(side, step, row), arrival(step), inner, outer});
+    };
+    if (!tile.isTransposed())
+      return {copy(0, firstDepth(step), floorDiv(first, tile.interleaved ? kInterleavedRows : 1))};
+    Block copies;
+    for (int64_t row = 0; row < tile.rows; row += kTileDepth)
+      copies.push_back(copy(row, first + row, firstDepth(step)));
+    return copies;
   }
 
   Block multiplyFragments(const Expr& step) {

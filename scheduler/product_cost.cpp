@@ -19,7 +19,7 @@ constexpr double kLeastExposed = 0.25;
 constexpr double kUsableBandwidth = 0.85;
 constexpr double kInstructionsPerCycle = 110;
 constexpr double kBytesPerCycle = 44;  ///< between L2 and one multiprocessor
-constexpr int64_t kOtherSharedBytes = kReservedSharedBytes + 64;
+constexpr double kOtherSharedBytes = kReservedSharedBytes + 64;
 
 /// Multiplications that one multiprocessor sustains in a cycle of its top clock.
 double termsPerCycle(TensorCores cores, int elementBytes) {
@@ -38,14 +38,17 @@ double productMicroseconds(const Work& work, const Tiling& tiling,
   const ProductTiling& shape = tiling.product.value();
   const Contraction& contraction = work.products[0];
   const int64_t lines = tiling.bands[0].perCluster() + tiling.bands[1].perCluster();
-  const int64_t stageBytes = lines * shape.depth * contraction.elementBytes;
+  const DimSet depthDims = contraction.depthDims();
+  const double steps = real(ceilDiv(work.domain.elements(depthDims), shape.depth));
+  const double lineBytes = real(shape.depth * contraction.elementBytes);
+  const int64_t heldLines = shape.holdsColumns ? tiling.bands[0].perCluster() : 0;
+  const double stageBytes = real(lines - heldLines) * lineBytes;
   const int resident = std::max(1, tiling.residentBlocks);
-  if (resident * (stageBytes * shape.stages + kOtherSharedBytes) >
+  if (resident *
+          (stageBytes * shape.stages + real(heldLines) * lineBytes * steps + kOtherSharedBytes) >
       device.sharedBytesPerMultiprocessor)
     return std::numeric_limits<double>::infinity();
 
-  const DimSet depthDims = contraction.depthDims();
-  const double steps = real(ceilDiv(work.domain.elements(depthDims), shape.depth));
   const double sums = real(tiling.bands[0].perCluster() * tiling.bands[1].perCluster());
   double bytes = 0;
   double epilogue = 0;
@@ -66,7 +69,7 @@ double productMicroseconds(const Work& work, const Tiling& tiling,
 
   const double step =
       std::max(sums * real(shape.depth) / termsPerCycle(shape.cores, contraction.elementBytes),
-               real(stageBytes) / kBytesPerCycle) +
+               stageBytes / kBytesPerCycle) +
       prologue * real(lines * shape.depth) / kInstructionsPerCycle;
   const double multiplying = steps * step / device.cyclesPerMicrosecond;
   const double finishing =
@@ -78,11 +81,12 @@ double productMicroseconds(const Work& work, const Tiling& tiling,
   const double busy = tiles * sideBySide(multiplying, finishing, exposed);
 
   // A smaller factor that overflows L2 is read again by each wave of blocks.
-  const double smaller = real(std::min(tiling.bands[0].extent, tiling.bands[1].extent)) * steps *
-                         real(shape.depth * contraction.elementBytes);
+  const double smaller =
+      real(std::min(tiling.bands[0].extent, tiling.bands[1].extent)) * steps * lineBytes;
   if (smaller > real(device.l2Bytes) / 2) bytes += smaller * tiles / resident;
   const double memory = bytes / (device.bytesPerMicrosecond * kUsableBandwidth);
-  return kLaunch + sideBySide(busy, memory, kLeastExposed);
+  // The more blocks take turns, the more evenly they load memory.
+  return kLaunch + sideBySide(busy, memory, kLeastExposed * 2 / std::max(2, resident));
 }
 
 }  // namespace braze

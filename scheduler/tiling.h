@@ -39,6 +39,8 @@ struct ProductTiling {
   int stages = 1;
   int64_t depth = 0;   ///< of one stage
   int64_t blocks = 0;  ///< if given, they take the tiles in a serial loop
+  /// Each of those blocks stays with its columns, whose factor is shallow enough to be copied once.
+  bool holdsColumns = false;
 
   bool operator==(const ProductTiling&) const = default;
 };

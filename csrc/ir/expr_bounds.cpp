@@ -94,6 +94,13 @@ Expr unmarked(const Expr& e) {
   });
 }
 
+Expr withoutMarksOver(LoopSet loops, const Expr& e) {
+  return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
+    if (atom.kind != Atom::Kind::Within || (atom.loops & loops) == 0) return std::nullopt;
+    return withoutMarksOver(loops, atom.left);
+  });
+}
+
 LoopSet loopsOf(const Predicate& predicate) {
   LoopSet loops = 0;
   for (const Guard& guard : predicate) loops |= guard.index.loops();

@@ -32,6 +32,8 @@ using Predicate = std::vector<Guard>;
 
 /// `e` without the marks that are not under a division. Its guards must have been taken already.
 [[nodiscard]] Expr unmarked(const Expr& e);
+/// `e` without any mark that varies with `loops`, even under a division.
+[[nodiscard]] Expr withoutMarksOver(LoopSet loops, const Expr& e);
 
 [[nodiscard]] LoopSet loopsOf(const Predicate& predicate);
 

@@ -14,6 +14,8 @@ namespace {
 
 constexpr int64_t kLeastSide = 16;
 constexpr int64_t kVector = 8;
+/// Blocks that hold their columns come in whole rows of tiles, which may leave this many unused.
+constexpr int64_t kMaxHeldColumnTiles = 12;
 
 struct TileShape {
   TensorCores cores;
@@ -31,6 +33,7 @@ constexpr std::array kTileShapes = {TileShape{TensorCores::Warp, 128, 128, 4, 3,
                                     TileShape{TensorCores::Warpgroup, 128, 256, 8, 4, 1},
                                     TileShape{TensorCores::Warpgroup, 256, 128, 16, 4, 1},
                                     TileShape{TensorCores::Warpgroup, 128, 64, 8, 3, 3},
+                                    TileShape{TensorCores::Warpgroup, 64, 128, 4, 3, 4},
                                     TileShape{TensorCores::Warpgroup, 64, 64, 4, 3, 4}};
 
 class ProductProposer {
@@ -111,7 +114,15 @@ class ProductProposer {
     tiling.product = {shape.cores, shape.stages, kTileDepth};
     proposals_.tilings.push_back(tiling);
     tiling.product->blocks = int64_t{shape.residentBlocks} * problem_.device.multiprocessors;
-    if (tiling.blocks() > tiling.product->blocks) proposals_.tilings.push_back(tiling);
+    if (tiling.blocks() <= tiling.product->blocks) return;
+    const int64_t across = tiling.bands[0].clusters();
+    tiling.product->holdsColumns =
+        problem_.sizes == Sizes::Exact && bands_[2].dims == 0 &&
+        bands_[1].extent >= bands_[0].extent &&
+        across <= std::min(kMaxHeldColumnTiles, tiling.product->blocks) &&
+        work_.domain.elements(product_.depthDims()) <= shape.stages * kTileDepth;
+    if (tiling.product->holdsColumns) tiling.product->blocks -= tiling.product->blocks % across;
+    proposals_.tilings.push_back(tiling);
   }
 
   const Problem& problem_;

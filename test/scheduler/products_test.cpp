@@ -188,6 +188,25 @@ TEST_P(TensorCoresTest, CopyAheadIntoTheNextTile) {
   expectAgreement(cases);
 }
 
+TEST_P(TensorCoresTest, CopyAShallowFactorOnceForAllTilesOfABlock) {
+  DeviceDescription tiny = deviceDescription();
+  tiny.multiprocessors = 2;
+  std::vector<Case> cases;
+  for (const Gemm& gemm : {Gemm{Float16, 700, 160, 72, 2}, Gemm{BFloat16, 1104, 64, 16, 1}}) {
+    const Fusion fusion = gemm.fusion();
+    const auto holding = filtered(
+        rankTilings(prepareForScheduling(fusion), tiny, Sizes::Exact).tilings,
+        [](const RankedTiling& ranked) {
+          return ranked.tiling.strategy == strategy() && ranked.tiling.product->holdsColumns;
+        });
+    const Schedule general = scheduleOf(fusion, holding.at(0));
+    const Schedule exact = Schedule(general).specialize();
+    EXPECT_LT(generateKernel(exact, {}).sharedBytes, generateKernel(general, {}).sharedBytes);
+    cases.push_back(scheduled("held", exact));
+  }
+  expectAgreement(cases);
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, TensorCoresTest,
                          testing::Values(TensorCores::Warp, TensorCores::Warpgroup));
 
