@@ -8,8 +8,11 @@
 #include "codegen/build_reduction.h"
 #include "codegen/build_shared_tile.h"
 #include "codegen/build_window.h"
+#include "codegen/loosen_read.h"
 #include "codegen/tile_axes.h"
+#include "csrc/analysis/contiguity.h"
 #include "csrc/analysis/products.h"
+#include "csrc/base/arithmetic.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 
@@ -42,6 +45,8 @@ class ValueBuilder {
     for (int i = 0; i < count(fusion_.inputs()); ++i) {
       const Node& input = fusion_[fusion_.inputs()[i]];
       addBuffer(Buffer::Space::Input, i, input.dtype, std::get<op::Input>(input.op).alignment);
+      const TensorLayout layout = schedule.fusion().inputLayout(i);
+      graph_.buffers.back().isDense = spanOf(layout.sizes, layout.strides) == product(layout.sizes);
     }
   }
 
@@ -196,9 +201,10 @@ class ValueBuilder {
     if (fillsTiles_ || anyOf(fusion_.outputs(), overwrites)) return graph_.add(read);
     const Index last =
         mapped(fusion_[input].shape(), [](const Expr& extent) { return extent - 1; });
-    const auto windowed =
-        buildWindowedRead(graph_, loops_, read, offsetOf(last, strides) + 1, slicesOf(input));
-    return windowed ? *windowed : graph_.add(read);
+    const Expr span = offsetOf(last, strides) + 1;
+    const auto windowed = buildWindowedRead(graph_, loops_, read, span, slicesOf(input));
+    return windowed ? *windowed
+                    : graph_.add(loosenRead(read, graph_.buffers[read.which], span, loops_));
   }
 
   /// At least 1.

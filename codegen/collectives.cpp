@@ -61,8 +61,9 @@ LoopSet threadsWithOneResult(const Value& value) {
 
 int stateBytes(const Value& value) {
   const int bytes = sizeOf(value.dtype);
-  return findsIndex(value.combiner) ? 2 * sizeOf(DataType::Int64)
-                                    : bytes * infoOf(value.combiner).results;
+  return findsIndex(value.combiner)
+             ? 2 * sizeOf(DataType::Int64)
+             : bytes * static_cast<int>(ceilPowerOfTwo(infoOf(value.combiner).results));
 }
 
 Statement inWarp(const Code& call) { return {.what = Call{call}, .together = true}; }
@@ -114,6 +115,13 @@ void joinShare(const Accumulator& whole, const Team& team, const Code& partials,
 
 std::string Accumulator::type() const {
   return fmt::format("{}<{}>", infoOf(value->combiner).deviceType, registerTypeName(value->dtype));
+}
+
+bool Accumulator::suits(const Value& other, const Loops& loops) const {
+  const auto across = [&](LoopSet set) { return loops.select(set, isParallel); };
+  const std::vector<int> joined = across(loopSetOf(other.bound));
+  return !joined.empty() && joined == across(loopSetOf(value->bound)) &&
+         across(other.loops) == across(value->loops) && type() == Accumulator{&other}.type();
 }
 
 std::string operandType(const Value& value) {

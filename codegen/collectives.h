@@ -15,6 +15,8 @@ struct Accumulator {
   std::string name;
   int64_t states;
 
+  /// Whether `other` is joined in the same way, so that one array and one exchange can serve both.
+  [[nodiscard]] bool suits(const Value& other, const Loops& loops) const;
   [[nodiscard]] std::string type() const;
   [[nodiscard]] Block declare() const;
 };

@@ -7,32 +7,54 @@
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "scheduler/device_description.h"
 
 namespace braze {
 namespace {
 
 bool isVectorize(ParallelType type) { return type == ParallelType::Vectorize; }
 
-bool canPackAlong(int lane, const Value& access, const Buffer& buffer, const Loops& loops) {
-  const int64_t width = loops[lane].extent.value();
-  const int64_t alignment = std::min<int64_t>(width * buffer.elementBytes, kMaxAlignment);
-  const Expr offset = unmarked(access.index);
-  if (!std::has_single_bit(static_cast<uint64_t>(width)) || strideAlong(offset, lane) != 1)
-    return false;
-  const int64_t baseBytes = knownDivisor(offset - loops[lane].variable) * buffer.elementBytes;
+bool isDenseAlong(int lane, const Value& access, const Loops& loops) {
   // A guard that is linear in the lane holds for all lanes if it holds at both ends.
   const auto isLinear = [&](const Guard& guard) {
     return strideAlong(unmarked(guard.index), lane).has_value();
   };
-  return buffer.alignment >= alignment && baseBytes % alignment == 0 &&
-         allOf(access.predicate, isLinear);
+  return std::has_single_bit(static_cast<uint64_t>(loops[lane].extent.value())) &&
+         strideAlong(unmarked(access.index), lane) == 1 && allOf(access.predicate, isLinear);
+}
+
+bool isAlignedAlong(int lane, const Value& access, const Buffer& buffer, const Loops& loops) {
+  const int64_t alignment =
+      std::min<int64_t>(loops[lane].extent.value() * buffer.elementBytes, kMaxAlignment);
+  const Expr first = unmarked(access.index) - loops[lane].variable;
+  return buffer.alignment >= alignment &&
+         knownDivisor(first) * buffer.elementBytes % alignment == 0;
+}
+
+/// Whether each warp reads only parts of cache lines, and leaves the rest of them to others.
+bool splitsLines(const Value& read, const Buffer& buffer, int64_t width, const Loops& loops) {
+  const std::vector<int> threads = loops.parallel(isThread);
+  if (read.kind != Value::Kind::Read || !buffer.isDense || buffer.written ||
+      width * buffer.elementBytes != kMaxAlignment ||
+      (loopSetOf(threads) & ~read.index.loops()) != 0)
+    return false;
+  int64_t run = width;
+  int64_t lanesLeft = kWarpSize;
+  for (auto loop = threads.rbegin(); loop != threads.rend() && lanesLeft > 1; ++loop) {
+    const int64_t lanes = std::min(lanesLeft, loops[*loop].extent.value());
+    const std::optional<int64_t> stride = strideAlong(unmarked(read.index), *loop);
+    if (!stride) return false;
+    if (stride == run) run *= lanes;
+    lanesLeft /= lanes;
+  }
+  return run > width && run * buffer.elementBytes < kLineBytes;
 }
 
 Statement transfer(const Value& access, const Buffer& buffer, const Expr& offset, int64_t width,
-                   const std::string& pack) {
+                   const std::string& pack, bool takesLines = false) {
   const bool shared = buffer.space == Buffer::Space::Shared;
   const Code address(offset == 0 ? buffer.name : buffer.name + " + ({0})", {offset});
-  const char* suffix = shared ? "Shared" : "";
+  const char* suffix = shared ? "Shared" : takesLines ? "WithLine" : "";
   if (access.kind == Value::Kind::Read) {
     return {Assign{pack, Code(fmt::format("load{}<{}>({{0}})", suffix, width), {address})},
             {shared ? SharedUse::Kind::Read : SharedUse::Kind::None, access.which}};
@@ -80,20 +102,38 @@ Block transferUnderGuards(const Value& access, const Buffer& buffer, const Packe
   }
   const bool straddles = whole != access.predicate;
   const Expr base = atLane(straddles ? unmarked(access.index) : access.index, 0);
-  Block wide = {transfer(access, buffer, base, width, pack)};
+  Block wide = {
+      transfer(access, buffer, base, width, pack, splitsLines(access, buffer, width, loops))};
   if (!straddles) return inLoops({}, whole, std::move(wide));
   return {{If{whole, std::move(wide), transferLanes(access, buffer, tile.lane, pack, loops)}}};
 }
 
+Block loadLoosely(Value read, const Expr& span, const Buffer& buffer, const PackedTile& tile,
+                  const std::string& pack, const Loops& loops) {
+  const Predicate rows = std::exchange(read.predicate, {});
+  if (const auto guard = guardFor(read.index, span)) read.predicate = {*guard};
+  return inLoops({}, rows, transferUnderGuards(read, buffer, tile, pack, loops));
+}
+
 }  // namespace
+
+int denseLane(const Value& access, const Loops& loops) {
+  const std::vector<int> dense =
+      filtered(loops.select(access.index.loops(), isVectorize),
+               [&](int loop) { return isDenseAlong(loop, access, loops); });
+  return dense.empty() ? -1 : dense.back();
+}
 
 PackedTile PackedTile::of(const Value& access, const Buffer& buffer, const Loops& loops) {
   const LoopSet all = access.loops | access.index.loops() | loopSetOf(access.bound);
   int lane = -1;
   for (const int loop : loops.select(all, isVectorize)) {
-    if (canPackAlong(loop, access, buffer, loops)) lane = loop;
+    if (isDenseAlong(loop, access, loops) && isAlignedAlong(loop, access, buffer, loops))
+      lane = loop;
   }
-  return of(loops.select(all, isRegisterTile), lane);
+  PackedTile tile = of(loops.select(all, isRegisterTile), access.span ? access.bound[0] : lane);
+  tile.isUnaligned = tile.lane != lane;
+  return tile;
 }
 
 PackedTile PackedTile::of(std::vector<int> tile, int lane) {
@@ -129,6 +169,7 @@ std::string subscripted(std::string name, const std::vector<int>& tile, const Lo
 
 Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& tile,
                    const std::string& pack, const Loops& loops) {
+  if (access.span) return loadLoosely(access, *access.span, buffer, tile, pack, loops);
   const bool byOneThread =
       anyOf(access.predicate, [](const Guard& guard) { return guard.extent == 1; });
   if (access.kind == Value::Kind::Read || access.predicate.empty() || byOneThread)
@@ -136,6 +177,22 @@ Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& 
   Block block = {{Declare{"const auto", "packed", {}, Code("computedHere(" + pack + ")")}}};
   append(block, transferUnderGuards(access, buffer, tile, "packed", loops));
   return {{If{{}, std::move(block)}}};
+}
+
+UnalignedLoad loadUnaligned(const Value& read, const Buffer& buffer, const PackedTile& tile,
+                            const std::string& name, const Loops& loops) {
+  const std::string around = name + "_around";
+  const std::string type = fmt::format("Unaligned<{}, {}, {}, index_t, uindex_t>", buffer.type,
+                                       tile.width(loops), loops.iterations(tile.outer).value());
+  const Expr which = loops.position(tile.outer);
+  Block finish = {{Call{around + ".finish()"}}};
+  append(finish,
+         inLoops(tile.outer,
+                 {{Assign{tile.pack(name, loops), Code(around + ".packs[{0}]", {which})}}}));
+  return {{Declare{type, around, {}, Code("{ " + buffer.name + ", {0} }", {read.span.value()})}},
+          {Call{Code(around + ".start({0}, {1}, {2})",
+                     {which, substituteLoop(read.index, tile.lane, 0), read.predicate})}},
+          std::move(finish)};
 }
 
 Block prefetchRows(const Value& read, const Buffer& buffer, const Loops& loops) {

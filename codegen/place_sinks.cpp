@@ -120,32 +120,34 @@ Sinks Placer::withCompanions(ValueId id) {
 }
 
 void Placer::placeSinks(const Sinks& group) {
-  std::unordered_map<ValueId, Accumulator> accumulators;
-  std::vector<Accumulator> inOrder;
+  States states;
+  std::vector<Accumulator> accumulators;
   for (const ValueId id : group) {
     const Value& sink = graph_[id];
     running_.set(sink.sink);
     if (sink.kind != Kind::Reduce) continue;
-    inOrder.push_back(accumulatorFor(sink, tileOf(sink.loops), infoOf(sink.combiner).name));
-    accumulators.emplace(id, inOrder.back());
+    auto shared = std::ranges::find_if(
+        accumulators, [&](const Accumulator& each) { return each.suits(sink, loops_); });
+    if (shared == accumulators.end())
+      shared = accumulators.insert(shared, {&sink, freshName(infoOf(sink.combiner).name), 0});
+    const std::vector<int> tile = tileOf(sink.loops);
+    states.emplace(id, Code(shared->name + "[{0}]", {loops_.position(tile) + shared->states}));
+    shared->states += loops_.iterations(tile).value();
   }
-  Block loops = sinkLoops(group, 0, accumulators);
-  for (const Accumulator& accumulator : inOrder) emit(accumulator.declare());
+  Block loops = sinkLoops(group, 0, states);
+  for (const Accumulator& accumulator : accumulators) emit(accumulator.declare());
   emit(std::move(loops));
-  emit(reduceAcrossThreads(inOrder, scopes_.size() > 1, loops_, kernel_));
+  emit(reduceAcrossThreads(accumulators, scopes_.size() > 1, loops_, kernel_));
   for (const ValueId id : group) {
     running_.reset(graph_[id].sink);
-    Code result(std::string{});
-    if (accumulators.contains(id))
-      result = Code("{0}.first", {stateOf(accumulators.at(id), tileOf(graph_[id].loops))});
+    const Code result = states.contains(id) ? Code("{0}.first", {states.at(id)}) : std::string();
     scope().values.emplace(id, Stored{result});
   }
 }
 
 /// The loops of sinks that share their first `depth` serial loops, which are open. What they need
 /// is emitted on the way, so every load comes before every store.
-Block Placer::sinkLoops(Sinks sinks, int depth,
-                        const std::unordered_map<ValueId, Accumulator>& accumulators) {
+Block Placer::sinkLoops(Sinks sinks, int depth, const States& states) {
   Block block;
   while (!sinks.empty()) {
     const auto nextLoop = [&](ValueId id) {
@@ -161,13 +163,13 @@ Block Placer::sinkLoops(Sinks sinks, int depth,
     std::erase_if(sinks, joins);
     if (loop >= 0) {
       scopes_.push_back({loop, neededBy(together)});
-      emit(sinkLoops(together, depth + 1, accumulators));
+      emit(sinkLoops(together, depth + 1, states));
       block.push_back({For{loop, std::move(scope().body)}});
       scopes_.pop_back();
     } else if (graph_[leader].kind == Kind::Write) {
       append(block, writeNest(together));
     } else {
-      append(block, reduceNest(together, accumulators));
+      append(block, reduceNest(together, states));
     }
   }
   return block;
@@ -189,8 +191,7 @@ bool Placer::sharesTile(ValueId a, ValueId b) const {
 
 /// Only the joins are guarded, so that the compiler can keep the operands for a later pass. The
 /// lanes of a vector are joined among themselves first, and then need one guard for all.
-Block Placer::reduceNest(const Sinks& reductions,
-                         const std::unordered_map<ValueId, Accumulator>& accumulators) {
+Block Placer::reduceNest(const Sinks& reductions, const States& states) {
   const Predicate& predicate = graph_[reductions[0]].predicate;
   std::vector<int> tile = tileOfReduce(reductions[0]);
   const bool byVectors =
@@ -202,7 +203,6 @@ Block Placer::reduceNest(const Sinks& reductions,
   Block body;
   Block joins;
   for (const ValueId id : reductions) {
-    const Accumulator& accumulator = accumulators.at(id);
     Code joined = tupleOf(graph_[id], lanes);
     if (byVectors) {
       const std::string name = freshName("lanes");
@@ -210,7 +210,7 @@ Block Placer::reduceNest(const Sinks& reductions,
       lanes.statements.push_back({Assign{subscripted(name, packs.laneLoops(), loops_), joined}});
       joined = fmt::format("joinLanes({})", name);
     }
-    joins.push_back(join(stateOf(accumulator, tileOf(graph_[id].loops)), joined, predicate));
+    joins.push_back(join(states.at(id), joined, predicate));
   }
   append(body, inLoops(packs.laneLoops(), finish(std::move(lanes))));
   append(body, joins);

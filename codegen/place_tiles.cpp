@@ -83,6 +83,7 @@ Code Placer::computed(const Value& value, TileBody& body) {
 /// once the packs have been through a permutation that it cannot see into.
 Block Placer::finish(TileBody body) {
   for (const ValueId id : body.unpacked) {
+    align(id);
     Stored& pack = stored(id);
     const bool again = std::exchange(pack.used, true);
     if (!keepPacked_ || !again || !pack.packed || pack.packed->lane < 0 ||
@@ -130,8 +131,10 @@ std::string Placer::packOf(ValueId id, DataType dtype, const PackedTile& tile, T
   const Value& value = graph_[id];
   if ((value.kind == Kind::Read || value.kind == Kind::Hold) && value.dtype == dtype) {
     const Stored& source = stored(id);
-    if (source.packed && source.packed->lane == tile.lane)
+    if (source.packed && source.packed->lane == tile.lane) {
+      align(id);
       return source.packed->pack(source.name, loops_);
+    }
   }
   // Packing rounds, so the cast before it need not.
   const bool isRounding = value.kind == Kind::Apply && value.op == ElementOp::Cast &&
@@ -168,14 +171,27 @@ void Placer::placeRead(ValueId id) {
   TileBody body{loopSetOf(tile.outer)};
   useOperands(read, body);
   const std::string name = freshName(buffer.name);
-  append(body.statements, transferPack(read, buffer, tile, tile.pack(name, loops_), loops_));
+  Stored result{tile.element(name, loops_), name, tile};
   Declare array = tile.declare(name, read.dtype, loops_);
-  if (!read.predicate.empty()) array.value = Code("{}");
+  if (tile.isUnaligned) {
+    UnalignedLoad load = loadUnaligned(read, buffer, tile, name, loops_);
+    emit({std::move(load.declare)});
+    body.statements.push_back(std::move(load.start));
+    result.aligning = std::move(load.finish);
+  } else {
+    append(body.statements, transferPack(read, buffer, tile, tile.pack(name, loops_), loops_));
+    if (!read.predicate.empty() || read.span) array.value = Code("{}");
+  }
   Block nest = inNest(tile.outer, finish(std::move(body)));
   emit({{std::move(array)}});
   emit(stash_.await(id));
   emit(stash_.load(id, name, std::move(nest)));
-  scope().values.emplace(id, Stored{tile.element(name, loops_), name, tile});
+  scope().values.emplace(id, std::move(result));
+}
+
+/// This waits for the loads, so it comes after all others that their first user needs.
+void Placer::align(ValueId read) {
+  append(scopes_[homeOf(graph_[read])].body, std::exchange(stored(read).aligning, {}));
 }
 
 }  // namespace braze::placement

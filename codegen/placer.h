@@ -16,12 +16,15 @@ namespace braze::placement {
 
 using Kind = Value::Kind;
 using Sinks = std::vector<ValueId>;
+/// For each running reduction, the state that the current iteration is joined into.
+using States = std::unordered_map<ValueId, Code>;
 
 /// A value that has a variable of its own, in some scope.
 struct Stored {
   Code code;  ///< that reads the element for the current iteration
   std::string name;
   std::optional<PackedTile> packed;
+  Block aligning;  ///< what is still to do before an unaligned read is used
   bool used = false;
 };
 
@@ -78,6 +81,7 @@ class Placer {
                      Block& declarations);
   void placePacked(ValueId id);
   void placeRead(ValueId id);
+  void align(ValueId read);
 
   // place_sinks.cpp: the loops of reductions, scans, products and writes.
   std::vector<int> serialLoops(const Value& sink) const;
@@ -90,13 +94,11 @@ class Placer {
   void placeScan(ValueId id);
   Sinks withCompanions(ValueId id);
   void placeSinks(const Sinks& group);
-  Block sinkLoops(Sinks sinks, int depth,
-                  const std::unordered_map<ValueId, Accumulator>& accumulators);
+  Block sinkLoops(Sinks sinks, int depth, const States& states);
   PackedTile tileOfWrite(ValueId id) const;
   std::vector<int> tileOfReduce(ValueId id) const;
   bool sharesTile(ValueId a, ValueId b) const;
-  Block reduceNest(const Sinks& reductions,
-                   const std::unordered_map<ValueId, Accumulator>& accumulators);
+  Block reduceNest(const Sinks& reductions, const States& states);
   Block writeNest(const Sinks& writes);
 
   const ValueGraph& graph_;

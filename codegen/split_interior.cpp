@@ -22,7 +22,7 @@ struct Span {
     const auto isAtMost = [](const Expr& a, const Expr& b) {
       return (b - a).isConstant() && (b - a).value() >= 0;
     };
-    return extent == other.extent && isAtMost(low, other.low) && isAtMost(other.high, high);
+    return isAtMost(low, other.low) && isAtMost(other.high - other.extent, high - extent);
   }
 };
 

@@ -44,6 +44,7 @@ Stash::Stash(const ValueGraph& graph, const Loops& loops, int64_t steps, Kernel&
     const Buffer& source = graph.buffers[read.which];
     const PackedTile tile = PackedTile::of(read, source, loops);
     const bool isWhole = tile.width(loops) * source.elementBytes % kMaxAlignment == 0 &&
+                         !tile.isUnaligned &&
                          (loopsOf(read.predicate) & loopSetOf(tile.laneLoops())) == 0;
     if (!isWhole || source.space != Buffer::Space::Input || source.written ||
         (loop_ >= 0 && serial[0] != loop_) || !spansPasses(graph, users[id], serial[0]))
@@ -79,10 +80,16 @@ Block Stash::fill() const {
   Block step;
   for (const auto& [id, entry] : entries_) {
     const Value& read = graph_[id];
-    const Code copy(fmt::format("copyToStash<{}>({{0}}, {} + ({{1}}))", entry.tile.width(loops_),
+    const int64_t width = entry.tile.width(loops_);
+    const Expr offset = substituteLoop(read.index, entry.tile.lane, 0);
+    Predicate predicate = read.predicate;
+    if (const auto inside = read.span ? guardFor(offset, *read.span) : std::nullopt)
+      predicate.push_back(*inside);
+    const bool mayStraddle = read.span && knownDivisor(*read.span) % width != 0;
+    const Code copy(fmt::format("copyToStash<{}>({{0}}, {} + ({{1}}), {{2}})", width,
                                 graph_.buffers[read.which].name),
-                    {placeOf(entry), substituteLoop(read.index, entry.tile.lane, 0)});
-    append(step, inLoops(entry.tile.outer, read.predicate, {{Call{copy}}}));
+                    {placeOf(entry), offset, mayStraddle ? *read.span - offset : Expr(width)});
+    append(step, inLoops(entry.tile.outer, predicate, {{Call{copy}}}));
   }
   step.push_back({Call{std::string("commitCopies()")}});
   // In a block of its own, the loop does not count as a pass.

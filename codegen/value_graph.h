@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -30,6 +31,7 @@ struct Buffer {
   int alignment = kMaxAlignment;
   int64_t elements = 0;  ///< in shared memory
   bool written = false;
+  bool isDense = false;  ///< an input with no gaps between its elements
 };
 
 /// One number, as a function of loop variables.
@@ -75,6 +77,8 @@ struct Value {
   Expr index;
   Predicate predicate;
   std::vector<int> bound;  ///< loops, outermost first
+  /// Of its tensor, for a Read that takes all lanes of `bound` that lie in it; see loosen_read.h.
+  std::optional<Expr> span;
 
   // These follow from the above.
   LoopSet loops = 0;  ///< that it varies with

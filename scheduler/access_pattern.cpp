@@ -29,9 +29,12 @@ AccessPattern::AccessPattern(const Work& work, const Access& access, DimSet dims
 }
 
 bool AccessPattern::serves(int64_t vector) const {
-  const bool staysInRun = breaks == 0 || run % vector == 0;
   const bool isAligned = alignment >= std::min<int64_t>(vector * elementBytes, kMaxAlignment);
-  return staysInRun && (stride == 0 || (isDense() && isAligned));
+  return staysInRun(vector) && (stride == 0 || (isDense() && isAligned));
+}
+
+bool AccessPattern::servesUnaligned(int64_t vector) const {
+  return isDense() && staysInRun(vector) && Window::paysUnaligned(vector, elementBytes);
 }
 
 bool runsAlong(const Work& work, const Access& access, DimSet dims) {
@@ -39,6 +42,12 @@ bool runsAlong(const Work& work, const Access& access, DimSet dims) {
   const auto isShorter = [&](int64_t stride) { return stride != 0 && std::abs(stride) < step; };
   return step != 0 && step <= kMaxAlignment / access.elementBytes &&
          std::ranges::none_of(access.strides, isShorter);
+}
+
+bool isAlignedByPeeling(const Work& work, const Access& access, int64_t vector) {
+  const DimSet all = work.domain.dimsWith(Dim::Role::Row) | work.domain.dimsWith(Dim::Role::Column);
+  const AccessPattern flat(work, access, all);
+  return flat.isDense() && flat.breaks == 0 && flat.serves(vector);
 }
 
 std::optional<Window> windowFor(const Work& work, const Access& access, DimSet dims,

@@ -39,6 +39,7 @@ struct DeviceDescription {
 inline constexpr int kWarpSize = 32;
 /// The least that memory moves at once.
 inline constexpr int kSectorBytes = 32;
+inline constexpr int kLineBytes = 128;
 inline constexpr int kMaxThreadsPerBlock = 1024;
 /// What the system takes of a multiprocessor's shared memory for each block.
 inline constexpr int kReservedSharedBytes = 1024;

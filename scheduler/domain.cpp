@@ -55,7 +55,8 @@ class DomainBuilder {
   bool placeReduction(TensorId id) {
     const std::vector<int> axes = combinedAxes(fusion_[id]);
     const auto placedIn = [&](DimSet set) {
-      const bool fits = columns_ != 0 && domain_.scan == kNoTensor && place(id, axes, set);
+      const bool fits =
+          columns_ != 0 && (domain_.scan == kNoTensor || set == columns_) && place(id, axes, set);
       return fits ? dimsOf(domain_.placements[id], axes) : 0;
     };
     if (columns_ != 0 && placedIn(columns_) == columns_) return true;

@@ -16,6 +16,7 @@
 #include "csrc/passes/rounding.h"
 #include "csrc/passes/simplify.h"
 #include "scheduler/online_sums.h"
+#include "scheduler/padded_sums.h"
 #include "scheduler/softmax_means.h"
 #include "scheduler/stored_pieces.h"
 
@@ -197,9 +198,12 @@ Fusion prepareForScheduling(const Fusion& concrete, LongReductions form) {
 
 std::vector<Fusion> preparedForms(const Fusion& concrete,
                                   const std::vector<LongReductions>& forms) {
-  const Fusion online = withOnlineReductions(concrete);
+  std::vector<Fusion> bases = {withOnlineReductions(concrete)};
+  addUnique(bases, padSumsOverSlices(bases[0]));
   std::vector<Fusion> prepared;
-  for (const LongReductions form : forms) addUnique(prepared, inForm(online, form));
+  for (const Fusion& base : bases) {
+    for (const LongReductions form : forms) addUnique(prepared, inForm(base, form));
+  }
   return prepared;
 }
 

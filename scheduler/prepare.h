@@ -19,7 +19,7 @@ enum class LongReductions : uint8_t {
 [[nodiscard]] Fusion prepareForScheduling(const Fusion& concrete,
                                           LongReductions form = LongReductions::Whole);
 
-/// The different results of that for `forms`, in their order.
+/// The different results of that for `forms`, in their order, and then with padded sums.
 [[nodiscard]] std::vector<Fusion> preparedForms(const Fusion& concrete,
                                                 const std::vector<LongReductions>& forms);
 

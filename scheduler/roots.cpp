@@ -16,6 +16,8 @@ namespace {
 
 /// Recomputing this many instructions costs about as much as a store and a load.
 constexpr int kWorthStoring = 40;
+/// So many instructions for each row slow a kernel that sums all rows in one block.
+constexpr int kWorthSpreading = 16;
 constexpr TensorId kManyRoots = -2;
 
 /// What computing one element of a value takes, as far back as the roots.
@@ -25,6 +27,7 @@ struct Cone {
   int instructions = 0;
   double loadedBytes = 0;
   bool followsReduction = false;
+  bool finishesReduction = false;  ///< it follows one that has as many results as it has elements
 
   /// With room to spare for merging it with others.
   [[nodiscard]] bool fits() const {
@@ -142,7 +145,9 @@ class RootFinder {
         ++cone.loads;
         cone.loadedBytes += static_cast<double>(std::min(node.elements(), fusion_[top].elements()) *
                                                 sizeOf(node.dtype));
-        cone.followsReduction |= node.is<op::Reduce>() || node.is<op::Component>();
+        const bool isReduced = node.is<op::Reduce>() || node.is<op::Component>();
+        cone.followsReduction |= isReduced;
+        cone.finishesReduction |= isReduced && node.elements() == fusion_[top].elements();
         continue;
       }
       if (const auto* elementwise = node.as<op::Elementwise>())
@@ -164,7 +169,10 @@ class RootFinder {
       bounds_[id].loads += isRoot_[operand] ? 1 : bounds_[operand].loads;
     }
     const bool isSpread = largestUser_[id] > node.elements();
-    const bool mayPay = !isRoot_[id] && !node.isView() && (isSpread || owner_[id] == kManyRoots);
+    const bool isReducedAgain = owner_[id] >= 0 && fusion_[owner_[id]].is<op::Reduce>() &&
+                                fusion_[owner_[id]].operands[0] == id;
+    const bool isShared = isSpread || owner_[id] == kManyRoots;
+    const bool mayPay = !isRoot_[id] && !node.isView() && (isShared || isReducedAgain);
     if (bounds_[id].fits() && !mayPay) return;
 
     Cone& cone = bounds_[id] = coneOf(id);
@@ -180,7 +188,9 @@ class RootFinder {
     const auto ownBytes = static_cast<double>(node.elements() * sizeOf(node.dtype));
     const bool pays = cone.instructions >= kWorthStoring ||
                       (isSpread ? cone.followsReduction : cone.loadedBytes > 2 * ownBytes);
-    if (mayPay && pays) isRoot_[id] = true;
+    // The last sum of a loss has few threads, so the kernel before it should prepare its terms.
+    const bool finishesRows = cone.finishesReduction && cone.instructions >= kWorthSpreading;
+    if (mayPay && (isShared ? pays : finishesRows)) isRoot_[id] = true;
   }
 
   [[nodiscard]] bool isJoin(TensorId id) const {

@@ -15,8 +15,6 @@
 namespace braze {
 namespace {
 
-constexpr double kSectorBytes = 32;
-constexpr double kLineBytes = 128;
 constexpr double kL1Bytes = 64 * 1024;
 constexpr double kInstructionsPerTupleJoin = 12;
 constexpr double kInterleavedElements = 32;
@@ -29,9 +27,13 @@ struct Requests {
   double width = 1;                       ///< of one request
   std::array<double, 3> spacing{};        ///< between the vectors of neighbouring threads
   double divisions = 0;
+  int64_t unalignedLanes = 0;  ///< of each pack that takes one request more, and is then shifted
   bool guarded = false;
 
-  [[nodiscard]] double count() const { return elements / width; }
+  [[nodiscard]] double unalignedPacks() const {
+    return unalignedLanes > 0 ? elements / real(unalignedLanes) : 0;
+  }
+  [[nodiscard]] double count() const { return elements / width + unalignedPacks(); }
 };
 
 class Tallier {
@@ -62,7 +64,10 @@ class Tallier {
     for (const Access& access : work_.accesses) add(access);
     for (const Arithmetic& arithmetic : work_.arithmetic) add(arithmetic);
     for (const Collective& collective : work_.collectives) add(collective);
-    for (const double time : gridExchanges_) tally_.gridExchangeTime += time;
+    for (const double gathered : gatheredInPass_) {
+      tally_.gridExchangeTime += (gathered > 0 ? k_.gridExchange : 0) +
+                                 (gathered > kMaxGatheredPartials ? k_.secondGridExchange : 0);
+    }
     tally_.memoryWaits =
         real(steps_ - tiling_.stashedSteps) * std::max(1, std::popcount(waitingPasses_)) +
         (tiling_.stashedSteps > 0 ? 1 : 0);
@@ -137,33 +142,39 @@ class Tallier {
     });
   }
 
+  /// Adds what the tile of one band takes, and returns how many addresses that needs.
+  double addPacks(Requests& requests, const Access& access, int position) const {
+    const Band& band = tiling_.bands[position];
+    const AccessPattern& pattern = requests.patterns[position];
+    const bool served =
+        band.peeled ? isAlignedByPeeling(work_, access, band.vector) : pattern.serves(band.vector);
+    const bool isLoose = !served && requests.width == 1 && !isDenseAfter(position, access);
+    if (isLoose && !band.peeled) {
+      if (const auto window =
+              windowFor(work_, access, dimsOf(position, access.dims), band.vector)) {
+        requests.width = real(window->width);
+        requests.spacing[position] = real(window->width * window->vectors);
+        requests.elements *= real(band.unroll) * requests.spacing[position];
+        return real(band.unroll);
+      }
+    }
+    const bool isUnaligned = isLoose && !access.writes && pattern.servesUnaligned(band.vector);
+    const bool isPacked = isUnaligned || (served && pattern.isDense());
+    if (isUnaligned) requests.unalignedLanes = band.vector;
+    if (isPacked) requests.width = real(band.vector);
+    requests.spacing[position] = std::abs(real(pattern.stride)) * real(band.vector);
+    requests.elements *= real(served && !isPacked ? band.unroll : band.tile());
+    return real(served || isUnaligned ? band.unroll : band.tile());
+  }
+
   [[nodiscard]] Requests requestsFor(const Access& access) const {
     Requests requests{.elements = real(work_.domain.elements(access.dims & nested_))};
     const bool isShifted = tiling_.bands[0].peeled && (access.dims & tiling_.bands[0].dims) != 0;
     for (int i = 0; i < count(tiling_.bands); ++i) {
-      const Band& band = tiling_.bands[i];
       const AccessPattern& pattern = requests.patterns[i] =
           AccessPattern(work_, access, dimsOf(i, access.dims));
       if (!pattern.varies && !(isShifted && i == 1)) continue;
-      const bool served =
-          band.peeled ? access.dims != band.dims && pattern.isDense() : pattern.serves(band.vector);
-      const std::optional<Window> window =
-          served || band.peeled || requests.width > 1 || isDenseAfter(i, access)
-              ? std::nullopt
-              : windowFor(work_, access, dimsOf(i, access.dims), band.vector);
-      const double distinct = real(served || window ? band.unroll : band.tile());
-      requests.spacing[i] = std::abs(real(pattern.stride)) * real(band.vector);
-      if (window) {
-        requests.width = real(window->width);
-        requests.spacing[i] = real(window->width * window->vectors);
-        requests.elements *= distinct * requests.spacing[i];
-      } else if (served && pattern.isDense()) {
-        requests.width = real(band.vector);
-        requests.elements *= real(band.tile());
-      } else {
-        requests.elements *= distinct;
-      }
-      requests.divisions += pattern.breaks * distinct;
+      requests.divisions += pattern.breaks * addPacks(requests, access, i);
       requests.guarded |= guarded_[i];
     }
     for (const int dim : dimsIn(access.dims & nested_)) {
@@ -185,14 +196,18 @@ class Tallier {
     tally_.largestTile = std::max(tally_.largestTile, tileOf(access.dims));
     issue((perRequest * requests.count() + k_.perDivision * requests.divisions) * loads, steps);
     issue(unpacking * requests.elements * passesOf(access.dims, access.passes, isRedone()), steps);
-    if (tiling_.bands[0].peeled) issue(k_.perPeeledElement * requests.elements * loads, steps);
+    if (tiling_.bands[0].peeled && requests.unalignedLanes == 0)
+      issue(k_.perPeeledElement * requests.elements * loads, steps);
+    issue((k_.perUnalignedPack + k_.perUnalignedByte * requests.width * access.elementBytes) *
+              requests.unalignedPacks() * loads,
+          steps);
 
     const bool isNarrow = requests.width * access.elementBytes < 8 && access.bytes > kL1Bytes;
     const double cycles = k_.cyclesPerLine * linesPerRequest(access, requests) +
                           (isNarrow ? k_.cyclesPerNarrowRequest : 0);
     tally_.cacheCycles += requests.count() * loads * steps * cycles;
-    const bool canStash =
-        loads > 1 && !access.writes && requests.width * access.elementBytes == kMaxAlignment;
+    const bool canStash = loads > 1 && !access.writes && requests.unalignedLanes == 0 &&
+                          requests.width * access.elementBytes == kMaxAlignment;
     if (canStash)
       tally_.stashBytesPerStep += requests.count() * kMaxAlignment * real(tiling_.threads());
     addTraffic(access, requests, loads, canStash ? tiling_.stashedSteps / real(steps_) : 0);
@@ -242,7 +257,7 @@ class Tallier {
     std::ranges::sort(steps.begin(), end, {}, &Step::stride);
     int64_t run = 1;
     for (const auto& [stride, taken] : std::span(steps.begin(), end)) {
-      if (stride > run && real(stride - run) >= kSectorBytes / 2 / access.elementBytes) break;
+      if (stride > run && real(stride - run) >= kSectorBytes / 2.0 / access.elementBytes) break;
       run = std::max(run, stride * taken);
     }
     return real(run);
@@ -261,11 +276,16 @@ class Tallier {
     // Memory serves short runs badly.
     const double runBytes = runOf(access) * access.elementBytes;
     const double waste = runBytes >= access.bytes ? 1 : std::max(1.0, kSectorBytes / runBytes);
-    tally_.memoryBytes +=
-        bytes * std::sqrt(waste) * (1 + k_.runOverheadBytes / std::max(runBytes, kSectorBytes));
+    tally_.memoryBytes += bytes * std::sqrt(waste) *
+                          (1 + k_.runOverheadBytes / std::max(runBytes, real(kSectorBytes)));
     if (bytes < kL1Bytes) readers = std::min(readers, real(device_.multiprocessors));
     const double again = (passes - 1) * (1 - stashed);
     tally_.cacheBytes += bytes * waste * readers * (1 + again);
+    // L2 takes each part of a sector that is written by itself as a whole one.
+    const double part = requests.width * access.elementBytes;
+    const double apart = std::min(requests.spacing[0] * access.elementBytes, real(kSectorBytes));
+    if (access.writes && apart > part)
+      tally_.cacheBytes += k_.partialStore * bytes * (apart / part - 1);
     tally_.rereadBytes += bytes * again;
     tally_.reusedBytes += passes > 1 ? bytes * (1 - stashed) : 0;
     if (!access.writes && bytes >= kL1Bytes)
@@ -300,6 +320,7 @@ class Tallier {
     const Band& band = tiling_.bands[position];
     const double states = tileOf(collective.kept);
     const double words = states * collective.words;
+    const double bytes = states * 4 * real(ceilPowerOfTwo(collective.words));
     const double joins = states * (collective.words == 1 ? 1 : kInstructionsPerTupleJoin);
     const int64_t stride = position == 0 ? 1 : tiling_.bands[0].threads;
     const bool shuffles = tiling_.threads() % kWarpSize == 0 && kWarpSize % stride == 0;
@@ -315,22 +336,21 @@ class Tallier {
       instructions += k_.perJoinStep * (5 + 3 * words);
       latency += k_.blockExchange * rounds;
       tally_.barriers += rounds * times;
-      tally_.sharedBytes += real(tiling_.threads()) / lanes * words * 4;
+      tally_.sharedBytes += real(tiling_.threads()) / lanes * bytes;
     }
     if (band.cluster > 1) {
       instructions += real(band.cluster) * (words + joins);
       latency += k_.clusterExchange;
-      tally_.sharedBytes += real(band.cluster) * teams * words * 4;
+      tally_.sharedBytes += real(band.cluster) * teams * bytes;
     }
     if (band.blocks > 1) {
       const double gathered = real(band.blocks) * states / real(band.threads);
       const bool inTwoSteps = gathered > kMaxGatheredPartials;
       instructions += std::min(gathered, real(kMaxGatheredPartials)) * (words + joins) / states;
       tally_.cacheBytes +=
-          real(tiling_.blocks()) * teams * words * 4 * (inTwoSteps ? 3 : real(band.blocks));
-      tally_.sharedBytes += teams * words * 4;
-      double& exchange = gridExchanges_[collective.pass];
-      exchange = std::max(exchange, k_.gridExchange + (inTwoSteps ? k_.secondGridExchange : 0));
+          real(tiling_.blocks()) * teams * bytes * (inTwoSteps ? 3 : real(band.blocks));
+      tally_.sharedBytes += teams * bytes;
+      gatheredInPass_[collective.pass] += gathered;
     }
     issue(instructions, times);
     if (collective.words > 1 && bandSteps_[position] > 1) issue(joins, bandSteps_[position]);
@@ -359,7 +379,7 @@ class Tallier {
   double otherRegisters_ = 0;
   double temporaries_ = 0;
   PassSet waitingPasses_ = 0;
-  std::array<double, kMaxCollectivesInKernel + 1> gridExchanges_{};
+  std::array<double, kMaxCollectivesInKernel + 1> gatheredInPass_{};  ///< partials, by one thread
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "csrc/base/arithmetic.h"
+#include "csrc/ir/node.h"
 
 namespace braze {
 
@@ -26,6 +27,13 @@ struct Window {
 
   /// What it loads in vain takes registers too, so it must save many loads.
   static bool pays(int64_t loads, int64_t plainLoads) { return 2 * loads <= plainLoads; }
+  /// Whether `lanes` neighbours at any address are better cut from the vectors around them.
+  static bool paysUnaligned(int64_t lanes, int elementBytes) {
+    return pays(unalignedLoads(lanes, elementBytes), lanes);
+  }
+  static int64_t unalignedLoads(int64_t lanes, int elementBytes) {
+    return ceilDiv(lanes * elementBytes, kMaxAlignment) + 1;
+  }
 };
 
 }  // namespace braze

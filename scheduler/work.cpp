@@ -121,7 +121,7 @@ class Tracer {
     if ((combined & rows_) != 0) legal_ = legal_ && step.dims == ((rows_ & ~combined) | columns_);
     if (combined != 0 && (combined & rows_) == 0) legal_ = legal_ && (step.dims & rows_) == rows_;
     if (combined != 0 && domain_.scan != kNoTensor)
-      legal_ = legal_ && step.dims == (rows_ | columns_);
+      legal_ = legal_ && (step.dims == rows_ || step.dims == (rows_ | columns_));
     stores_.push_back(add(std::move(step)));
   }
 
@@ -206,7 +206,7 @@ class Tracer {
     legal_ = legal_ && std::exchange(index[axis], 0) == inOrder && (loopsOf(index) & ~rows_) == 0;
     const int step = collective(node, combiner, join, loopsOf(index), columns_);
     steps_[step].dims |= columns_;
-    steps_[step].rounds = 0;
+    --steps_[step].rounds;
     return step;
   }
 

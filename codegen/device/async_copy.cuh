@@ -22,19 +22,21 @@ __device__ __forceinline__ void awaitCopies() {
 #endif
 }
 
-// copyToStash: starts to copy N elements.
-template <int N, class T>
-__device__ __forceinline__ void copyToStash(T* target, const T* source) {
-#ifdef __CUDA_ARCH__
+// copyToStash: starts to copy N elements, or the `left` that the tensor still has.
+template <int N, class T, class Index>
+__device__ __forceinline__ void copyToStash(T* target, const T* source, Index left) {
 #pragma unroll
-  for (int i = 0; i < N; i += 16 / sizeof(T)) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(sharedAddress(target + i)),
-                 "l"(source + i)
+  for (int i = 0; i < N && i < left; i += 16 / sizeof(T)) {
+    const int bytes = left - i < Index(16 / sizeof(T)) ? (left - i) * sizeof(T) : 16;
+#ifdef __CUDA_ARCH__
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(sharedAddress(target + i)),
+                 "l"(source + i), "r"(bytes)
                  : "memory");
-  }
 #else
-  storeShared(target, load<N>(source));
+    for (int j = i; j < i + bytes / int(sizeof(T)); ++j)
+      storeShared(target + j, load<1>(source + j));
 #endif
+  }
 }
 
 // awaitStash: until no more than the latest `pending` groups of copies are on their way.

@@ -104,18 +104,13 @@ __device__ __forceinline__ double shareOf(double part, double whole) {
   return whole == 0 ? 0 : part / whole;
 }
 __device__ __forceinline__ float shareOf(float part, float whole) {
-#ifdef __CUDA_ARCH__
-  float inverse;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(whole));
-#else
-  const float inverse = 1 / whole;
-#endif
-  return part == whole ? 1.0f : part * inverse;
+  return part == whole ? 1.0f : part * normalReciprocal(whole);
 }
 
-// Moments: mean, sum of squared deviations and count, joined by Chan's formula.
+// Moments: mean, sum of squared deviations and count, joined by Chan's formula. It is aligned so
+// that one access moves it.
 template <class T>
-struct Moments {
+struct alignas(16) Moments {
   T first, second, third;
   static constexpr bool kOrdered = true;
   static __device__ __forceinline__ Moments identity() { return {0, 0, 0}; }

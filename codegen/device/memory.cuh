@@ -116,6 +116,22 @@ __device__ __forceinline__ Pack<T, N> load(const T* address) {
   return *checkAccess((const Pack<T, N>*)address, false);
 }
 
+// loadWithLine: likewise for 16 bytes, and has L2 fetch the rest of their line for others.
+template <int N, class T>
+__device__ __forceinline__ Pack<T, N> loadWithLine(const T* address) {
+#ifdef __CUDA_ARCH__
+  uint32_t words[4];
+  asm volatile("ld.global.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "l"(address));
+  Pack<T, N> lanes;
+  memcpy(&lanes, words, sizeof(lanes));
+  return lanes;
+#else
+  return load<N>(address);
+#endif
+}
+
 // store: N elements to global memory in one access.
 template <class T, int N>
 __device__ __forceinline__ void store(T* address, Pack<T, N> value) {

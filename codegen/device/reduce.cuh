@@ -109,7 +109,7 @@ __device__ __forceinline__ void joinCopies(State* from, int copies, State* total
     const int item = first + threadIdx.x % kWidth;
     State total[1] = {State::identity()};
     // A batch is loaded before any of it is joined, so that its loads wait together.
-    constexpr int kBatch = !Global ? 4 : sizeof(State) <= 4 ? 17 : sizeof(State) <= 12 ? 5 : 3;
+    constexpr int kBatch = !Global ? 4 : sizeof(State) <= 4 ? 17 : sizeof(State) <= 16 ? 5 : 3;
     for (int copy = Sharers::member(); copy < copies && item < Items; copy += kBatch * kLanes) {
       State batch[kBatch];
 #pragma unroll
@@ -147,9 +147,10 @@ __device__ __forceinline__ void blockReduce(State (&states)[N], State* shared) {
   if constexpr (N * T::kWarps / kSharing <= 8) {
     joinFew<T, T::kWarps, kSharing>(states, shared);
   } else {
-    constexpr int kSpare = T::kThreads / kItems;
-    joinCopies<T::kThreads, kItems, (kSpare < T::kWarps / 2 ? kSpare : T::kWarps / 2), false>(
-        shared, T::kWarps, shared);
+    // A tuple takes many shuffles, so fewer lanes share its copies.
+    constexpr int kSpare = T::kThreads / kItems, kWanted = T::kWarps / (sizeof(State) > 8 ? 16 : 2);
+    joinCopies<T::kThreads, kItems, (kSpare < kWanted ? kSpare : kWanted), false>(shared, T::kWarps,
+                                                                                  shared);
     __syncthreads();
     loadTotals<T>(states, shared);
   }

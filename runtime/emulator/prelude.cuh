@@ -71,6 +71,12 @@ BRAZE_BIT_CAST(float, __int_as_float, int)
 BRAZE_BIT_CAST(long long, __double_as_longlong, double)
 BRAZE_BIT_CAST(double, __longlong_as_double, long long)
 
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned bits) {
+  return ((unsigned long long)high << 32 | low) >> (bits < 32 ? bits : 32);
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned bits) {
+  return __funnelshift_rc(low, high, bits % 32);
+}
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;

@@ -69,7 +69,7 @@ class ColumnCover {
     tiling.loadsEarly = problem_.work.passes() > 1 && loads <= 2 &&
                         tiling.blocks() <= problem_.device.multiprocessors;
     proposals_.tilings.push_back(tiling);
-    tiling.packed = !columns.peeled && mayKeepPacked(problem_.work, loads * vectors);
+    tiling.packed = mayKeepPacked(problem_.work, loads * vectors);
     if (tiling.packed) proposals_.tilings.push_back(tiling);
   }
 

@@ -4,6 +4,28 @@
 #include "scheduler/strategies/strategy.h"
 
 namespace braze {
+namespace {
+
+void proposeAcrossThreads(const Problem& problem, Band rows, Proposals& proposals) {
+  const Band all = problem.band(problem.columns(), INT64_MAX);
+  // A vector of rows is transposed in registers, so a warp must reach along both sides.
+  const bool transposes = rows.vector > 1;
+  for (const Band& columns : problem.vectorized(all)) {
+    // A thread's elements must be neighbours, so it takes more of them by widening its vector.
+    for (const int64_t width : powersOfTwo(columns.vector, transposes ? 8 : 16, all.extent)) {
+      for (const int64_t across :
+           powersOfTwo(transposes ? 4 : kWarpSize, transposes ? kWarpSize : kMaxThreadsPerBlock,
+                       ceilDiv(columns.extent, width))) {
+        const Band along{columns.dims, columns.extent, width, across, 1, 1, 1};
+        rows.threads = rows.dims == 0 ? 1 : ceilDiv(128, across);
+        if (across * rows.threads >= kWarpSize || across == 1)
+          proposals.tilings.push_back({"scan_rows", {along, rows}});
+      }
+    }
+  }
+}
+
+}  // namespace
 
 Proposals scanAlongColumns(const Problem& problem) {
   if (problem.work.domain.scan == kNoTensor || problem.columns() == 0)
@@ -11,22 +33,10 @@ Proposals scanAlongColumns(const Problem& problem) {
   Proposals proposals;
   const Band allRows = problem.band(problem.rows(), INT64_MAX);
   const Band allColumns = problem.band(problem.columns(), INT64_MAX);
-  if (problem.canRunFastest(problem.columns())) {
-    for (Band columns : problem.vectorized(allColumns)) {
-      // A thread's elements must be neighbours, so it takes more of them by widening its vector.
-      for (const int64_t width : powersOfTwo(columns.vector, 16, allColumns.extent)) {
-        for (const int64_t across :
-             powersOfTwo(kWarpSize, kMaxThreadsPerBlock, ceilDiv(columns.extent, width))) {
-          const Band along{columns.dims, columns.extent, width, across, 1, 1, 1};
-          const Band rows{allRows.dims, allRows.extent, 1,
-                          allRows.dims == 0 ? 1 : ceilDiv(128, across)};
-          if (across * rows.threads >= kWarpSize || across == 1)
-            proposals.tilings.push_back({"scan_rows", {along, rows}});
-        }
-      }
-    }
-  }
+  const bool runsAlongColumns = problem.canRunFastest(problem.columns());
+  if (runsAlongColumns) proposeAcrossThreads(problem, allRows, proposals);
   for (Band rows : problem.vectorized(allRows)) {
+    if (runsAlongColumns && rows.vector > 1) proposeAcrossThreads(problem, rows, proposals);
     rows.threads = rows.dims == 0 ? 1 : 128;
     for (const int64_t unroll : powersOfTwo(4, 16, allColumns.extent)) {
       proposals.tilings.push_back(

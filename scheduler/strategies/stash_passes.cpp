@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "csrc/base/arithmetic.h"
+#include "csrc/base/containers.h"
 #include "scheduler/tally.h"
 
 namespace braze {
 namespace {
 
-/// The copies are all under way at once, so deeper unrolling would only take registers.
+/// The copies are all under way at once, so deep unrolling pays only by saving joins of tuples.
 constexpr int64_t kMaxUnroll = 4;
+constexpr int64_t kMaxUnrollForTuples = 8;
 /// For what the tally of the reductions' buffers misses.
 constexpr int kSpareBytes = 1024;
 /// What takes no more than this of a multiprocessor's registers is better held there.
@@ -23,9 +25,13 @@ std::vector<Tiling> withStashes(const Problem& problem, const std::vector<Tiling
   if (problem.sizes != Sizes::Exact || !device.copiesAsynchronously() || problem.work.passes() < 2)
     return stashed;
   const double registerBytes = 4.0 * device.registersPerMultiprocessor;
+  const bool joinsTuples =
+      anyOf(problem.work.collectives, [](const Collective& each) { return each.words > 1; });
+  const auto isShallow = [&](const Band& band) {
+    return band.unroll <= (joinsTuples ? kMaxUnrollForTuples : kMaxUnroll);
+  };
   for (Tiling tiling : tilings) {
-    const auto isPlain = [](const Band& band) { return !band.peeled && band.unroll <= kMaxUnroll; };
-    if (tiling.product || tiling.steps() == 1 || !std::ranges::all_of(tiling.bands, isPlain))
+    if (tiling.product || tiling.steps() == 1 || !std::ranges::all_of(tiling.bands, isShallow))
       continue;
     const Tally counts = tally(problem.work, tiling, problem.sizes, device, {});
     if (counts.stashBytesPerStep == 0) continue;

@@ -44,10 +44,11 @@ std::vector<Band> Problem::vectorized(const Band& band) const {
         windowFor(work, *access, band.dims, width))
       addUnique(windowed, width);
     if (!pattern.isDense()) continue;
-    // Neighbours that are loaded one by one still share their guard, and find each other in L1.
-    if (sizes == Sizes::Exact && !access->writes && access->elementBytes < 4 &&
-        extent >= kLongAxis / 8)
-      addUnique(windowed, width);
+    for (const int64_t lanes : {width, width / 2}) {
+      if (!access->writes && takesPartOfVector && lanes <= extent && !pattern.serves(lanes) &&
+          pattern.servesUnaligned(lanes))
+        addUnique(windowed, lanes);
+    }
     while (width > 1 && (!pattern.serves(width) || width > extent))
       width = takesPartOfVector ? width / 2 : 1;
     addUnique(widths, width);
@@ -62,9 +63,10 @@ std::vector<Band> Problem::vectorized(const Band& band) const {
 std::vector<Band> Problem::vectorizedOrPeeled(const Band& whole) const {
   std::vector<Band> bands = vectorized(whole);
   const DimSet all = rows() | columns();
-  const std::vector<int> order = work.ordered(all);
-  const bool isTrailing = all != whole.dims && (all & ~whole.dims) < (whole.dims & -whole.dims);
-  if (!isTrailing || !std::is_sorted(order.begin(), order.end()) ||
+  // Peeling counts the rows in their logical order, which must be that of memory.
+  std::vector<int> order = dimsIn(all & ~whole.dims);
+  append(order, work.ordered(whole.dims));
+  if (all == whole.dims || order != work.ordered(all) ||
       whole.extent <= (sizes == Sizes::Exact ? kLongAxis / 8 : kLongAxis))
     return bands;
 
@@ -78,13 +80,16 @@ std::vector<Band> Problem::vectorizedOrPeeled(const Band& whole) const {
   }
 
   int64_t width = kMaxAlignment;
+  bool gains = false;
   for (const Access* access : work.majorAccesses()) {
     width = std::min<int64_t>(width, kMaxAlignment / access->elementBytes);
-    const AccessPattern flat(work, *access, all);
-    if (!flat.isDense() || flat.breaks > 0 || !flat.serves(width)) return bands;
+    const bool isFlat = isAlignedByPeeling(work, *access, width);
+    if (!isFlat && (access->writes || !AccessPattern(work, *access, whole.dims).isDense()))
+      return bands;
+    gains |= isFlat;
   }
   const int64_t extent = work.domain.elements(whole.dims);
-  if (extent % width == 0) return bands;
+  if (!gains || extent % width == 0) return bands;
   Band peeled{whole.dims, sizeClass(extent + width - 1), width};
   peeled.peeled = true;
   bands.push_back(peeled);

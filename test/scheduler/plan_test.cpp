@@ -11,6 +11,7 @@
 #include "runtime/first_shapes.h"
 #include "runtime/lowered_plan.h"
 #include "scheduler/block_order.h"
+#include "scheduler/prepare.h"
 #include "scheduler/scratch.h"
 #include "test/support/agreement.h"
 #include "test/support/patterns.h"
@@ -41,8 +42,41 @@ TEST(Plans, WhatCanBeReadOnceIsOneKernel) {
   EXPECT_EQ(kernelsOf(rowAndColumnSums(8192, 4096)), 1);
   EXPECT_EQ(kernelsOf(layerNormBackward(16384, 1024)), 1);
   EXPECT_EQ(kernelsOf(sumsBySample({8, 4096, 1152})), 1);
+  EXPECT_EQ(kernelsOf(runningShare(16384, 1024, false)), 1);
   EXPECT_EQ(kernelsOf(nearestCentre(1'000'000)), 1);
   EXPECT_EQ(choosePlan(dot({32, 500'000}, {0}, Float32), {}, Sizes::Exact).segments.size(), 1);
+}
+
+Fusion totalVariation(const Dims& sizes) {
+  Fusion fusion;
+  const TensorView x = denseInput(fusion, Float32, sizes);
+  const auto along = [&](int axis) {
+    const Expr steps = x.size(axis) - 1;
+    return mean(abs(narrow(x, axis, 1, steps) - narrow(x, axis, 0, steps)), {0, 1, 2});
+  };
+  fusion.output(along(1) + along(2));
+  return fusion;
+}
+
+TEST(Plans, SumsOverShiftedSlicesReadTheirTensorOnce) {
+  const Plan plan = choosePlan(totalVariation({8192, 32, 32}), {}, Sizes::Exact);
+  const auto readsInput = [](const Segment& segment) {
+    return contains(segment.inputs, BufferRef{BufferRef::Kind::Input, 0});
+  };
+  EXPECT_EQ(filtered(plan.segments, readsInput).size(), 1);
+
+  const Fusion small = totalVariation({5, 6, 12});
+  const Fusion padded = preparedForms(small, {LongReductions::Whole}).at(1);
+  expectAgreement({{"padded", small, choosePlan(padded, deviceDescription())}});
+}
+
+TEST(Plans, TheLastSumOfALossTakesFinishedTerms) {
+  Fusion fusion;
+  const TensorView rows = logSumExp(denseInput(fusion, Float32, {4096, 8192}), {1});
+  fusion.output(sum(rows * rows, {0}));
+  const Plan plan = choosePlan(fusion, {}, Sizes::Exact);
+  ASSERT_EQ(plan.segments.size(), 2);
+  EXPECT_THAT(generateKernel(plan.segments[1].schedule, {}).source, Not(HasSubstr("log(")));
 }
 
 TEST(Plans, ASecondPassOverALargeTensorRunsTheOtherWay) {

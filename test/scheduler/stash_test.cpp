@@ -17,7 +17,8 @@ TEST(Stashes, AgreeWithTheReferenceWhetherTheyHoldAllStepsOrSome) {
   if (!deviceDescription().copiesAsynchronously()) GTEST_SKIP() << "the device has no cp.async";
   std::vector<Case> cases;
   for (const Fusion& pattern : {scaledSoftmax({2, 20'008}, 1), scaleByLargest(240, 520),
-                                imageNorm({8, 32, 30, 30}, 0, true), addLayerNorm(2, 9000)}) {
+                                imageNorm({8, 32, 30, 30}, 0, true), addLayerNorm(2, 9000),
+                                scaledSoftmax({3, 20'003}, 1)}) {
     const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(pattern));
     std::vector<std::string_view> seen;
     for (RankedTiling entry : rankTilings(*fusion, deviceDescription(), Sizes::Exact).tilings) {

@@ -45,6 +45,10 @@ std::vector<Example> examples() {
           {"rows_and_columns", sumsBySample({2, 150, 72})},
           {"rows_and_columns", sumsBySample({11, 40, 20})},
           {"scan_rows", runningSum({3, 5000}, 1)},
+          {"scan_rows", runningShare(5, 300, false)},
+          {"scan_rows", runningShare(2, 20'000, false)},
+          {"scan_rows", runningShare(72, 200, true)},
+          {"scan_columns", runningShare(140, 50, true)},
           {"scan_columns", runningSum({50, 140}, 0)}};
 }
 
@@ -118,6 +122,22 @@ TEST(MixedLayouts, AreTransposedInTheRegistersOfAReduction) {
   expectAgreementOfSome(fusion, [](const Tiling& tiling) {
     return tiling.strategy == "reduce_columns" && tiling.bands[1].vector > 1;
   });
+}
+
+TEST(MixedLayouts, AreTransposedInTheRegistersOfAScan) {
+  expectAgreementOfSome(runningShare(72, 200, true), [](const Tiling& tiling) {
+    return tiling.strategy == "scan_rows" && tiling.bands[1].vector > 1;
+  });
+}
+
+TEST(OddRows, ArePeeledInATransposedTensorAndBesideASlicedOne) {
+  const auto isPeeled = [](const Tiling& tiling) { return tiling.bands[0].peeled; };
+  Fusion transposed;
+  transposed.output(softmax(denseInput(transposed, Float16, {1001, 5}, {1, 0}), 0), {1, 1001});
+  expectAgreementOfSome(transposed, isPeeled);
+  Fusion sliced;
+  sliced.output(softmax(narrow(denseInput(sliced, Float16, {5, 1500}), 1, 3, 1001), 1));
+  expectAgreementOfSome(sliced, isPeeled);
 }
 
 TEST(StrategiesOnOtherGpus, CompileForEachArchitecture) {

@@ -149,4 +149,13 @@ Fusion runningSum(const Dims& sizes, int axis) {
   return f;
 }
 
+Fusion runningShare(int64_t rows, int64_t columns, bool transposed) {
+  Fusion f;
+  const TensorView x = denseInput(f, Float32, {rows, columns}, transposed ? Axes{1, 0} : Axes{});
+  const TensorView shares = cumsum(softmax(x, 1), 1);
+  f.output(shares);
+  f.output(mean(shares, {1}));
+  return f;
+}
+
 }  // namespace braze::test

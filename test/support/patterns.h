@@ -30,5 +30,7 @@ Fusion scaledSoftmax(const Dims& sizes, int axis, DataType dtype = DataType::BFl
 Fusion imageNorm(const Dims& sizes, int64_t groups, bool channelsLast);
 Fusion scaleByLargest(int64_t rows, int64_t columns);
 Fusion runningSum(const Dims& sizes, int axis);
+/// The running sum of each row's softmax, as nucleus sampling takes it, and its mean.
+Fusion runningShare(int64_t rows, int64_t columns, bool transposed);
 
 }  // namespace braze::test
