@@ -3,7 +3,7 @@
 namespace braze {
 
 Kernel alternateSweeps(Kernel kernel, const ValueGraph& graph, const Loops& loops) {
-  if (!graph.tileBuffers.empty() || !graph.products.empty()) return kernel;
+  if (kernel.hasRing || !graph.tileBuffers.empty() || !graph.products.empty()) return kernel;
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (graph[id].kind == Value::Kind::Scan) return kernel;
   }

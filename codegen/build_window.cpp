@@ -113,7 +113,7 @@ std::optional<ValueId> buildWindowedRead(ValueGraph& graph, Loops& loops, const 
   Value whole = read;
   whole.index = start + first + loops.position(bound);
   whole.predicate = guardsOf(start);
-  if (const auto guard = guardFor(whole.index, span)) whole.predicate.push_back(*guard);
+  append(whole.predicate, predicateFor(whole.index, span));
   // An iteration that its guard stops may have any place.
   return graph.add({.kind = Value::Kind::Pick,
                     .dtype = read.dtype,

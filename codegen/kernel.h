@@ -87,6 +87,7 @@ struct Kernel {
   int64_t workspaceBytesPerBlock = 0;
   bool cooperative = false;
   bool reversesBlocks = false;
+  bool hasRing = false;  ///< see Stash; its loop must run forward
   bool random = false;
   bool disguises = false;  ///< takes a parameter `sameOrder`; see Pack::disguise
 };

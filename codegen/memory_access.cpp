@@ -110,8 +110,7 @@ Block transferUnderGuards(const Value& access, const Buffer& buffer, const Packe
 
 Block loadLoosely(Value read, const Expr& span, const Buffer& buffer, const PackedTile& tile,
                   const std::string& pack, const Loops& loops) {
-  const Predicate rows = std::exchange(read.predicate, {});
-  if (const auto guard = guardFor(read.index, span)) read.predicate = {*guard};
+  const Predicate rows = std::exchange(read.predicate, predicateFor(read.index, span));
   return inLoops({}, rows, transferUnderGuards(read, buffer, tile, pack, loops));
 }
 

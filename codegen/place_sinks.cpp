@@ -162,7 +162,7 @@ Block Placer::sinkLoops(Sinks sinks, int depth, const States& states) {
     const Sinks together = filtered(sinks, joins);
     std::erase_if(sinks, joins);
     if (loop >= 0) {
-      scopes_.push_back({loop, neededBy(together)});
+      scopes_.push_back({loop, neededBy(together), ++passes_});
       emit(sinkLoops(together, depth + 1, states));
       block.push_back({For{loop, std::move(scope().body)}});
       scopes_.pop_back();

@@ -184,8 +184,7 @@ void Placer::placeRead(ValueId id) {
   }
   Block nest = inNest(tile.outer, finish(std::move(body)));
   emit({{std::move(array)}});
-  emit(stash_.await(id));
-  emit(stash_.load(id, name, std::move(nest)));
+  emit(stash_.load(id, name, scopes_.size() == 2 ? scope().number : -1, std::move(nest)));
   scope().values.emplace(id, std::move(result));
 }
 

@@ -16,10 +16,14 @@ Kernel Placer::run(const std::vector<ValueId>& early) && {
   for (const ValueId read : early) stored(read);
   emit({{Call{std::string("awaitPreviousKernel()")}}});
   const auto awaited = static_cast<ptrdiff_t>(scope().body.size());
-  emit(stash_.fill());
-  for (const ValueId read : graph_.prefetched) {
-    if (serialOf(graph_[read].loops).empty()) stored(read);
+  // What no loop varies would otherwise arrive behind the whole stash, and hold up its first step.
+  for (ValueId id = 0; id < graph_.size(); ++id) {
+    const Value& value = graph_[id];
+    const bool isDue = contains(graph_.prefetched, id) ||
+                       (!stash_.empty() && value.kind == Kind::Read && value.after.empty());
+    if (isDue && serialOf(value.loops).empty()) stored(id);
   }
+  emit(stash_.fill());
   // Results that wait for the fewest reductions go first, and inputs are overwritten last.
   const auto overwrites = [&](ValueId write) { return overwritesInput(graph_, write); };
   const Sinks last = filtered(graph_.results, overwrites);

@@ -32,6 +32,7 @@ struct Stored {
 struct Scope {
   int loop;
   SinkSet needed;  ///< the sinks that will run in it or deeper
+  int number = 0;  ///< tells the passes over one loop apart
   Block body;
   std::unordered_map<ValueId, Stored> values;
 };
@@ -109,6 +110,7 @@ class Placer {
   std::deque<Scope> scopes_;
   SinkSet running_;  ///< the sinks whose loops are being written
   int names_ = 0;
+  int passes_ = 0;
 };
 
 }  // namespace braze::placement

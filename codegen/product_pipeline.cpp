@@ -128,8 +128,7 @@ class Pipeline {
            stays(tile.base) && stays(tile.firstRow);
   }
   Predicate isCopied(int side, const Expr& step) const {
-    const std::optional<Guard> guard = isHeld(side) ? guardFor(step, steps_) : std::nullopt;
-    return guard ? Predicate{*guard} : Predicate{};
+    return isHeld(side) ? predicateFor(step, steps_) : Predicate{};
   }
 
   /// Steps are counted through all the block's tiles.

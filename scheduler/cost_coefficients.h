@@ -25,9 +25,9 @@ struct CostCoefficients {
   double perThread = 4.15;
   double perRequest = 0.582;
   double perGuard = 1.1;
-  double perPeeledElement = 4.42;
-  double perUnalignedPack = 10;
-  double perUnalignedByte = 0.9;
+  double perPeeledElement = 3.2;
+  double perUnalignedPack = 13;
+  double perUnalignedByte = 1.6;
   double perDivision = 4.99;
   double perJoinStep = 2.8;
   double perSpill = 2.15;
@@ -54,7 +54,7 @@ struct CostCoefficients {
   double runOverheadBytes = 11;
   double l2Speedup = 2.7;
   double l2HitCost = 0.345;
-  double partialStore = 1;
+  double partialStore = 1.3;
   double l2Pressure = 1.11;
   double bytesPerCycle = 36.8;  ///< between L2 and one multiprocessor
   double spillBytes = 5.13;

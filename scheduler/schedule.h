@@ -138,7 +138,7 @@ class Schedule {
   /// Makes each pass over a held input unpack it anew, so that it stays packed in between.
   Schedule& keepPacked();
   /// Copies the vectors that several passes of a serial loop read to shared memory, all at once,
-  /// for its first `steps` iterations.
+  /// for its first `steps` iterations. With only one pass, the copies run `steps` - 1 ahead of it.
   Schedule& stash(int steps);
   /// Starts the blocks from the last to the first. It changes no result.
   Schedule& reverseBlocks();

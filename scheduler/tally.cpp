@@ -50,6 +50,7 @@ class Tallier {
         rereads_(
             anyOf(tiling.bands,
                   [&](const Band& band) { return band.dims == columns_ && band.steps() > 1; })),
+        readsAgain_(rereads_ && work.passes() > 1),
         steps_(tiling.steps()) {
     for (int i = 0; i < count(tiling.bands); ++i) {
       const Band& band = tiling.bands[i];
@@ -68,9 +69,8 @@ class Tallier {
       tally_.gridExchangeTime += (gathered > 0 ? k_.gridExchange : 0) +
                                  (gathered > kMaxGatheredPartials ? k_.secondGridExchange : 0);
     }
-    tally_.memoryWaits =
-        real(steps_ - tiling_.stashedSteps) * std::max(1, std::popcount(waitingPasses_)) +
-        (tiling_.stashedSteps > 0 ? 1 : 0);
+    tally_.memoryWaits = memoryWaits();
+    tally_.hasSecondPass = readsAgain_;
     tally_.sharedBytes += tally_.stashBytesPerStep * tiling_.stashedSteps;
 
     if (tiling_.packed) {
@@ -91,6 +91,14 @@ class Tallier {
   }
 
  private:
+  /// How often a thread waits for memory. A ring has several steps on their way at once.
+  [[nodiscard]] double memoryWaits() const {
+    const int stashed = tiling_.stashedSteps;
+    if (stashed > 1 && !readsAgain_) return 1 + real(steps_) / (stashed - 1);
+    return real(steps_ - stashed) * std::max(1, std::popcount(waitingPasses_)) +
+           (stashed > 0 ? 1 : 0);
+  }
+
   [[nodiscard]] DimSet dimsOf(int band, DimSet varying) const {
     return band == 0 && (varying & loose_) != 0 ? varying & loose_ : tiling_.bands[band].dims;
   }
@@ -206,7 +214,8 @@ class Tallier {
     const double cycles = k_.cyclesPerLine * linesPerRequest(access, requests) +
                           (isNarrow ? k_.cyclesPerNarrowRequest : 0);
     tally_.cacheCycles += requests.count() * loads * steps * cycles;
-    const bool canStash = loads > 1 && !access.writes && requests.unalignedLanes == 0 &&
+    const bool canStash = (readsAgain_ ? loads > 1 : steps > 1) && !access.writes &&
+                          requests.unalignedLanes == 0 &&
                           requests.width * access.elementBytes == kMaxAlignment;
     if (canStash)
       tally_.stashBytesPerStep += requests.count() * kMaxAlignment * real(tiling_.threads());
@@ -367,7 +376,8 @@ class Tallier {
   DimSet nested_;
   DimSet loose_;
   DimSet columns_;
-  bool rereads_;  ///< each pass loads its inputs again
+  bool rereads_;     ///< each pass loads its inputs again
+  bool readsAgain_;  ///< and there are several passes
   int64_t steps_;
   std::array<double, 3> bandSteps_{};
   std::array<bool, 3> guarded_{};

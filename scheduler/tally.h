@@ -22,6 +22,7 @@ struct Tally {
   // Of one block.
   double sharedBytes = 0;
   double stashBytesPerStep = 0;  ///< whether or not the Tiling has a stash
+  bool hasSecondPass = false;    ///< over the serial loop, so that a stash is no ring
 
   // Of the grid.
   double memoryBytes = 0;

@@ -78,6 +78,11 @@ bool provablyWithin(const Expr& index, const Expr& extent) {
   return provablyNonNegative(extent - 1 - index) && provablyNonNegative(index);
 }
 
+Predicate predicateFor(const Expr& index, const Expr& extent) {
+  const std::optional<Guard> guard = guardFor(index, extent);
+  return guard ? Predicate{*guard} : Predicate{};
+}
+
 Predicate guardsOf(const Expr& e) {
   Predicate guards;
   forEachAtom(e, [&](const AtomPtr& atom) {

@@ -26,6 +26,8 @@ using Predicate = std::vector<Guard>;
 /// That condition in lowest terms (`8 * i + lane < 8 * n` is `i < n`), or nothing if it always
 /// holds.
 [[nodiscard]] std::optional<Guard> guardFor(const Expr& index, const Expr& extent);
+/// The same as a Predicate.
+[[nodiscard]] Predicate predicateFor(const Expr& index, const Expr& extent);
 
 /// The conditions of all the `within` marks in `e`.
 [[nodiscard]] Predicate guardsOf(const Expr& e);

@@ -17,14 +17,39 @@ constexpr int kSpareBytes = 1024;
 /// What takes no more than this of a multiprocessor's registers is better held there.
 constexpr double kShareForRegisters = 0.375;
 
+constexpr int64_t kRingSteps = 3;
+/// Where more blocks share a multiprocessor, some load while others compute.
+constexpr int64_t kMostBlocksWithRing = 4;
+
+/// How many steps fit in the shared memory of one of `together` blocks.
+int64_t fittingSteps(const Tally& counts, int64_t together, const DeviceDescription& device) {
+  const double room =
+      real(device.sharedBytesPerMultiprocessor / together) - kReservedSharedBytes - kSpareBytes;
+  return static_cast<int64_t>((room - counts.sharedBytes) / counts.stashBytesPerStep);
+}
+
+int64_t stepsToKeep(const Tiling& tiling, const Tally& counts, const DeviceDescription& device) {
+  const int64_t fitting = fittingSteps(counts, std::max(1, tiling.residentBlocks), device);
+  const int64_t steps = std::min(fitting, tiling.steps());
+  const double bytes = counts.stashBytesPerStep * real(steps * tiling.clusterBlocks());
+  const bool pays = fitting * (tiling.isCooperative() ? 2 : 1) >= tiling.steps() &&
+                    bytes > kShareForRegisters * 4 * device.registersPerMultiprocessor;
+  return pays ? steps : 0;
+}
+
+int64_t stepsOfRing(const Tiling& tiling, const Tally& counts, const DeviceDescription& device) {
+  const int64_t together = ceilDiv(tiling.blocks(), device.multiprocessors);
+  if (together > kMostBlocksWithRing || tiling.steps() <= kRingSteps) return 0;
+  const int64_t steps = std::min(kRingSteps, fittingSteps(counts, together, device));
+  return steps > 1 ? steps : 0;
+}
+
 }  // namespace
 
 std::vector<Tiling> withStashes(const Problem& problem, const std::vector<Tiling>& tilings) {
   const DeviceDescription& device = problem.device;
   std::vector<Tiling> stashed;
-  if (problem.sizes != Sizes::Exact || !device.copiesAsynchronously() || problem.work.passes() < 2)
-    return stashed;
-  const double registerBytes = 4.0 * device.registersPerMultiprocessor;
+  if (problem.sizes != Sizes::Exact || !device.copiesAsynchronously()) return stashed;
   const bool joinsTuples =
       anyOf(problem.work.collectives, [](const Collective& each) { return each.words > 1; });
   const auto isShallow = [&](const Band& band) {
@@ -35,18 +60,11 @@ std::vector<Tiling> withStashes(const Problem& problem, const std::vector<Tiling
       continue;
     const Tally counts = tally(problem.work, tiling, problem.sizes, device, {});
     if (counts.stashBytesPerStep == 0) continue;
-    const int room = device.sharedBytesPerMultiprocessor / std::max(1, tiling.residentBlocks) -
-                     kReservedSharedBytes - kSpareBytes;
-    const auto fitting =
-        static_cast<int64_t>((room - counts.sharedBytes) / counts.stashBytesPerStep);
-    if (fitting * (tiling.isCooperative() ? 2 : 1) < tiling.steps()) continue;
-    tiling.stashedSteps = static_cast<int>(std::min(fitting, tiling.steps()));
-    const double bytes =
-        counts.stashBytesPerStep * tiling.stashedSteps * real(tiling.clusterBlocks());
-    if (bytes <= kShareForRegisters * registerBytes) continue;
+    tiling.stashedSteps = static_cast<int>(
+        (counts.hasSecondPass ? stepsToKeep : stepsOfRing)(tiling, counts, device));
     // A grid would otherwise wait for those loads after its barrier, with nothing else to do.
-    tiling.loadsEarly = tiling.isCooperative();
-    stashed.push_back(std::move(tiling));
+    tiling.loadsEarly = counts.hasSecondPass && tiling.isCooperative();
+    if (tiling.stashedSteps > 0) stashed.push_back(std::move(tiling));
   }
   return stashed;
 }

@@ -39,6 +39,26 @@ TEST(Stashes, AgreeWithTheReferenceWhetherTheyHoldAllStepsOrSome) {
     EXPECT_THAT(kernels[0].source, HasSubstr("awaitStash("));
 }
 
+TEST(Stashes, RunAheadOfASinglePassAsARing) {
+  if (!deviceDescription().copiesAsynchronously()) GTEST_SKIP() << "the device has no cp.async";
+  std::vector<Case> cases;
+  for (const Fusion& pattern :
+       {dot({3, 20'004}, {1}, DataType::BFloat16), layerNormBackward(300, 264),
+        rowAndColumnSums(500, 200), runningSum({3, 9000}, 1)}) {
+    const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(pattern));
+    auto rings = filtered(rankTilings(*fusion, deviceDescription(), Sizes::Exact).tilings,
+                          [](const RankedTiling& entry) { return entry.tiling.stashedSteps > 0; });
+    ASSERT_FALSE(rings.empty());
+    rings.back().tiling.stashedSteps = 2;
+    for (const RankedTiling& entry : {rings.front(), rings.back()}) {
+      cases.push_back(scheduled(std::string(entry.tiling.strategy),
+                                applyTiling(fusion, *entry.work, entry.tiling).specialize()));
+    }
+  }
+  for (const auto& kernels : expectAgreement(cases))
+    EXPECT_THAT(kernels[0].source, HasSubstr("  awaitCopies<"));
+}
+
 TEST(Stashes, AreProposedForAChannelNormAndFitOnAnH200) {
   const Plan plan = choosePlan(imageNorm({64, 256, 28, 28}, 0, true), {}, Sizes::Exact);
   const auto stashing = filtered(candidateSchedules(plan.segments[0].schedule.fusion(), {}),
