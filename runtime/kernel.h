@@ -51,6 +51,8 @@ class LoadedKernel {
   /// Readies the kernel for launches of `shape`. False if the device cannot hold one of its blocks,
   /// or all those that wait for each other.
   [[nodiscard]] virtual bool prepare(const LaunchShape& shape) const = 0;
+  /// A prepared `shape`, changed so that its blocks fall evenly on the multiprocessors.
+  [[nodiscard]] virtual LaunchShape spread(LaunchShape shape) const { return shape; }
   /// `arguments[i]` points to parameter i. False if a cooperative launch is refused.
   [[nodiscard]] virtual bool launch(const LaunchShape& shape, void** arguments,
                                     void* stream) const = 0;

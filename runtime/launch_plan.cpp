@@ -14,6 +14,7 @@ namespace {
 
 /// As many as the 4 KB that every GPU takes can hold of 32-bit values.
 constexpr size_t kMaxParameters = 1024;
+constexpr int64_t kBytesOfLongKernel = 20'000'000;
 
 KernelCodes codesOf(const LoweredPlan& plan) {
   return mapped(plan.kernels, [](const LoweredKernel& kernel) { return &kernel.code; });
@@ -23,6 +24,15 @@ bool writesInput(const LoweredKernel& kernel) {
   return std::any_of(kernel.shape.regions.begin(), kernel.shape.regions.end(), [&](Region region) {
     return region.use != Region::Use::Read &&
            kernel.bindings[region.parameter].source == Binding::Source::Input;
+  });
+}
+
+/// Spread blocks keep the next kernel from starting beside them, which only a long plan can afford.
+bool isLong(const LoweredPlan& plan) {
+  return anyOf(plan.kernels, [](const LoweredKernel& kernel) {
+    int64_t bytes = 0;
+    for (const Region& region : kernel.shape.regions) bytes += region.bytes;
+    return bytes >= kBytesOfLongKernel;
   });
 }
 
@@ -53,13 +63,16 @@ LaunchPlan::LaunchPlan(const LoweredPlan& plan, Device& device) : scratchBytes_(
   passFaultPoint(FaultPoint::Compile);
   const std::vector<BuiltKernel> built = device.kernels(codesOf(plan));
   passFaultPoint(FaultPoint::Load);
+  const bool spreads = isLong(plan);
   bool written = false;
   for (size_t i = 0; i < built.size(); ++i) {
     const LoweredKernel& lowered = plan.kernels[i];
     if (!built[i].kernel) fail<InternalError>("{}: {}", lowered.code.name, built[i].error);
     fits_ = fits_ && lowered.bindings.size() <= kMaxParameters &&
             built[i].kernel->prepare(lowered.shape);
-    launches_.push_back({built[i].kernel, lowered.shape, lowered.bindings, written});
+    const LaunchShape shape =
+        fits_ && spreads ? built[i].kernel->spread(lowered.shape) : lowered.shape;
+    launches_.push_back({built[i].kernel, shape, lowered.bindings, written});
     written = written || writesInput(lowered);
   }
 }

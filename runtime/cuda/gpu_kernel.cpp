@@ -3,6 +3,8 @@
 #include <array>
 #include <atomic>
 
+#include "csrc/base/arithmetic.h"
+
 namespace braze {
 namespace {
 
@@ -11,6 +13,9 @@ constexpr int kPortableClusterBlocks = 8;
 constexpr int kFirstArchitectureWithDependentLaunch = 90;
 /// The oldest that is known to take a launch that is both cooperative and dependent.
 constexpr int kFirstDriverWithEarlyGrids = 13000;
+constexpr int64_t kLeastSpreadBlocks = 16;
+/// Padding more blocks on one multiprocessor would leave it too little L1.
+constexpr int64_t kMostSpreadTogether = 6;
 
 /// For calls that are no part of a graph under capture, which CUDA would otherwise take for errors.
 class OutsideCapture {
@@ -119,6 +124,22 @@ class GpuKernel final : public LoadedKernel {
     }
     if (shape.cooperative) return residentBlocks(shape) >= shape.blocks;
     return shape.clusterBlocks == 1 || residentBlocks(shape) > 0;
+  }
+
+  /// A grid that starts early crowds onto the multiprocessors that come free first, if it has room
+  /// to. Shared memory that it does not use takes that room away.
+  LaunchShape spread(LaunchShape shape) const override {
+    const int64_t together = ceilDiv(shape.blocks, device_.multiprocessors);
+    const int64_t even = together * device_.multiprocessors;
+    if (!waitsForPredecessor_ || shape.clusterBlocks > 1 || shape.blocks < kLeastSpreadBlocks ||
+        together > kMostSpreadTogether)
+      return shape;
+    const OutsideCapture outside(context_);
+    LaunchShape padded = shape;
+    padded.sharedBytes = static_cast<int>(device_.sharedBytesPerMultiprocessor / (together + 1));
+    const bool helps = residentBlocks(shape) > even && padded.sharedBytes > shape.sharedBytes &&
+                       prepare(padded) && residentBlocks(padded) == even;
+    return helps ? padded : shape;
   }
 
   bool launch(const LaunchShape& shape, void** arguments, void* stream) const override {

@@ -1,5 +1,6 @@
 #include <cuda.h>
 
+#include <algorithm>
 #include <span>
 
 #include "test/mock_driver/state.h"
@@ -49,8 +50,10 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction) 
   return give(value, which == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0);
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, size_t) {
-  return give(blocks, mockDriver.residentBlocks);
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int,
+                                                     size_t sharedBytes) {
+  const auto fitting = static_cast<int>(size_t{228} * 1024 / (sharedBytes + 1024));
+  return give(blocks, std::min(mockDriver.residentBlocks, fitting));
 }
 
 CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchConfig*) {
@@ -59,6 +62,7 @@ CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchC
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void**, void**) {
   braze::test::MockLaunch launch{static_cast<int>(config->gridDimX)};
+  launch.sharedBytes = static_cast<int>(config->sharedMemBytes);
   for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
       launch.clusterBlocks = static_cast<int>(attribute.value.clusterDim.x);

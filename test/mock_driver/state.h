@@ -11,6 +11,7 @@ struct MockLaunch {
   int clusterBlocks = 1;
   bool cooperative = false;
   bool startsEarly = false;
+  int sharedBytes = 0;
 };
 
 /// The library's `mockDriver`.

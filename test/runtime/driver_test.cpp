@@ -30,15 +30,15 @@ void withMock(const std::function<void(MockDriver&)>& body) {
 }
 
 /// A sum whose parts are spread over `blocks` blocks in the given way.
-Program spreadSum(ParallelType type, int blocks) {
+Program spreadSum(ParallelType type, int blocks, int64_t steps = 1) {
   Fusion fusion;
-  const TensorView x = fusion.input({DataType::Float32, {int64_t{blocks} * 128}, {1}});
+  const TensorView x = fusion.input({DataType::Float32, {steps * blocks * 128}, {1}});
   fusion.output(sum(x, {0}));
   TensorId reduced = 0;
   while (!fusion[reduced].is<op::Reduce>()) ++reduced;
   Schedule schedule(fusion);
-  schedule.split(reduced, 0, 128).parallelize(reduced, 0, type);
-  schedule.parallelize(reduced, 1, ParallelType::ThreadX);
+  schedule.split(reduced, 0, 128).split(reduced, 0, blocks).parallelize(reduced, 1, type);
+  schedule.parallelize(reduced, 2, ParallelType::ThreadX);
   return {fusion, 0, &schedule};
 }
 
@@ -51,9 +51,20 @@ TEST(Driver, IsToldOfClustersAndOfBlocksThatWaitForEachOther) {
   withMock([](MockDriver& driver) {
     call(spreadSum(ParallelType::Cluster, 4));
     call(spreadSum(ParallelType::BlockX, 264));
-    EXPECT_THAT(driver.launches,
-                ElementsAre(FieldsAre(4, 4, /*cooperative=*/false, /*startsEarly=*/true),
-                            FieldsAre(264, 1, /*cooperative=*/true, /*startsEarly=*/true)));
+    EXPECT_THAT(
+        driver.launches,
+        ElementsAre(FieldsAre(4, 4, /*cooperative=*/false, /*startsEarly=*/true, testing::_),
+                    FieldsAre(264, 1, /*cooperative=*/true, /*startsEarly=*/true, testing::_)));
+  });
+}
+
+TEST(Driver, GetsALongGridThatCannotCrowdOntoSomeMultiprocessors) {
+  withMock([](MockDriver& driver) {
+    driver.residentBlocks = 8;
+    call(spreadSum(ParallelType::BlockX, 264));
+    call(spreadSum(ParallelType::BlockX, 264, 1000));
+    EXPECT_THAT(driver.launches, ElementsAre(Field(&MockLaunch::sharedBytes, testing::Lt(1024)),
+                                             Field(&MockLaunch::sharedBytes, 228 * 1024 / 3)));
   });
 }
 
