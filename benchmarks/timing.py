@@ -14,8 +14,8 @@ from cuda.bindings import driver
 LEAST_CALLS_PER_REPLAY = 8
 REPLAYS = 11
 WALL_CALLS = 200
-MOST_WALL_ROUNDS = 5
-WALL_PATIENCE = 50_000
+MOST_WALL_ROUNDS = 9
+WALL_PATIENCE = 100_000
 
 Sets = Sequence[tuple[Any, ...]]
 
