@@ -95,11 +95,12 @@ Block Stash::copies(const Expr& step) const {
       return Guard{atStep(guard.index), guard.extent};
     });
     if (read.span) append(predicate, predicateFor(offset, *read.span));
-    const bool mayStraddle = read.span && knownDivisor(*read.span) % width != 0;
-    const Code copy(
-        fmt::format("copyToStash<{}>({{0}}, {} + ({{1}}), {{2}})", width,
-                    graph_.buffers[read.which].name),
-        {placeOf(entry, step), offset, mayStraddle ? *read.span - offset : Expr(width)});
+    const Code source(graph_.buffers[read.which].name + " + ({0})", {offset});
+    Code copy(fmt::format("copyToStash<{}>({{0}}, {{1}})", width), {placeOf(entry, step), source});
+    if (read.span && knownDivisor(*read.span) % width != 0) {
+      copy.content = fmt::format("copyUpToEnd<{}>({{0}}, {{1}}, {{2}})", width);
+      copy.arguments.emplace_back(*read.span - offset);
+    }
     append(block, inLoops(entry.tile.outer, predicate, {{Call{copy}}}));
   }
   return block;

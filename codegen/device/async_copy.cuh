@@ -22,28 +22,36 @@ __device__ __forceinline__ void awaitCopies() {
 #endif
 }
 
-// copyToStash: starts to copy N elements, or the `left` that the tensor still has.
-template <int N, class T, class Index>
-__device__ __forceinline__ void copyToStash(T* target, const T* source, Index left) {
-#pragma unroll
-  for (int i = 0; i < N && i < left; i += 16 / sizeof(T)) {
-    const int bytes = left - i < Index(16 / sizeof(T)) ? (left - i) * sizeof(T) : 16;
+// copyToStash: starts to copy N elements.
+template <int N, class T>
+__device__ __forceinline__ void copyToStash(T* target, const T* source) {
 #ifdef __CUDA_ARCH__
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(sharedAddress(target + i)),
-                 "l"(source + i), "r"(bytes)
+#pragma unroll
+  for (int i = 0; i < N; i += 16 / sizeof(T)) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(sharedAddress(target + i)),
+                 "l"(source + i)
                  : "memory");
-#else
-    for (int j = i; j < i + bytes / int(sizeof(T)); ++j)
-      storeShared(target + j, load<1>(source + j));
-#endif
   }
+#else
+  storeShared(target, load<N>(source));
+#endif
+}
+
+// copyUpToEnd: likewise, but if the tensor has fewer elements `left`, it copies those one by one.
+template <int N, class T, class Index>
+__device__ __forceinline__ void copyUpToEnd(T* target, const T* source, Index left) {
+  if (left >= N) return copyToStash<N>(target, source);
+#pragma unroll 1
+  for (int i = 0; i < left; ++i) storeShared(target + i, load<1>(source + i));
 }
 
 // awaitStash: until no more than the latest `pending` groups of copies are on their way.
-template <int Most = 8>
 __device__ __forceinline__ void awaitStash(int pending) {
-  if constexpr (Most > 0) {
-    if (pending < Most) return awaitStash<(Most > 4 ? Most - 2 : Most - 1)>(pending);
-  }
-  awaitCopies<Most>();
+#ifdef __CUDA_ARCH__
+#define BRAZE_AWAIT(below, most) "setp.lt.s32 p, %0, " #below "; @p cp.async.wait_group " #most ";"
+  asm volatile("{.reg .pred p; cp.async.wait_group 8;" BRAZE_AWAIT(8, 6) BRAZE_AWAIT(6, 4)
+                   BRAZE_AWAIT(4, 3) BRAZE_AWAIT(3, 2) BRAZE_AWAIT(2, 1)
+                       BRAZE_AWAIT(1, 0) "}" ::"r"(pending)
+               : "memory");
+#endif
 }
