@@ -14,17 +14,30 @@ namespace {
 /// A concatenation that is computed in place evaluates every piece for every element.
 constexpr int kMaxInlinePieces = 6;
 
-bool piecesFillSectors(const Fusion& fusion, const Node& concat, const Output& output,
-                       DataType dtype) {
-  const int axis = std::get<op::Concat>(concat.op).axis;
-  const int64_t strideBytes = output.strides[axis].value() * sizeOf(dtype);
-  return allOf(concat.operands, [&](TensorId piece) {
-    return fusion[piece].sizes()[axis] * strideBytes >= kSectorBytes;
-  });
-}
-
 bool converts(const Node& node) {
   return applies(node, ElementOp::Cast) || applies(node, ElementOp::Round);
+}
+
+/// Whether `node` is an input whose slices at most change places, as in a roll. In place that costs
+/// only a choice between loads, and the result keeps the shape that other work has.
+bool isRotatedInput(const Fusion& fusion, const Node& node) {
+  if (node.isView() || converts(node)) return isRotatedInput(fusion, fusion[node.operands[0]]);
+  if (!node.is<op::Concat>()) return node.is<op::Input>();
+  const auto sliced = [&](TensorId piece) {
+    return fusion[piece].is<op::Slice>() ? fusion[piece].operands[0] : kNoTensor;
+  };
+  const TensorId source = sliced(node.operands[0]);
+  return source != kNoTensor && count(node.operands) == 2 && sliced(node.operands[1]) == source &&
+         isRotatedInput(fusion, fusion[source]);
+}
+
+/// Whether each piece fills sectors of the output, and is worth work of its own.
+bool piecesPay(const Fusion& fusion, const Node& concat, const Output& output, DataType dtype) {
+  const int axis = std::get<op::Concat>(concat.op).axis;
+  const int64_t strideBytes = output.strides[axis].value() * sizeOf(dtype);
+  return !isRotatedInput(fusion, concat) && allOf(concat.operands, [&](TensorId piece) {
+    return fusion[piece].sizes()[axis] * strideBytes >= kSectorBytes;
+  });
 }
 
 class Sinker {
@@ -75,7 +88,7 @@ class Sinker {
   [[nodiscard]] bool isWorthStoring(const Fusion& fusion, const Node& node, TensorId output) const {
     return node.is<op::Concat>() && node.elements() > 0 &&
            count(node.operands) <= kMaxInlinePieces &&
-           piecesFillSectors(fusion, node, *outputOf_[output], given_[output].dtype);
+           piecesPay(fusion, node, *outputOf_[output], given_[output].dtype);
   }
 
   const Fusion& given_;
@@ -89,7 +102,7 @@ bool storesPieces(const Fusion& fusion, TensorId id, const Output* output) {
   const Node& node = fusion[id];
   if (!node.is<op::Concat>() || node.elements() == 0) return false;
   return count(node.operands) > kMaxInlinePieces ||
-         (output != nullptr && piecesFillSectors(fusion, node, *output, node.dtype));
+         (output != nullptr && piecesPay(fusion, node, *output, node.dtype));
 }
 
 Fusion sinkIntoPieces(const Fusion& fusion) { return rebuild(fusion, Sinker(fusion)); }

@@ -96,17 +96,19 @@ TensorView recompute(Fusion& fusion, Node node) {
 
 void addGradientOutputs(Backward& backward, const Fusion& forward,
                         const std::vector<TensorView>& gradients) {
+  const std::vector<TensorId>& given = backward.fusion.inputs();
   std::map<std::pair<TensorId, std::vector<int64_t>>, int> outputs;
   for (const int i : positions(gradients)) {
-    backward.gradientOf.push_back(-1);
-    if (!gradients[i].defined()) continue;
+    backward.gradientOf.push_back(gradients[i].defined() ? positionOf(given, gradients[i].id())
+                                                         : -1);
+    if (!gradients[i].defined() || backward.gradientOf.back() >= 0) continue;
     const TensorLayout input = forward.inputLayout(i);
     const Shape strides =
         isDense(input) ? toShape(input.strides) : contiguousStrides(gradients[i].shape());
     const auto [output, isNew] =
         outputs.emplace(std::pair(gradients[i].id(), valuesOf(strides)), count(outputs));
     if (isNew) backward.fusion.output(gradients[i], strides);
-    backward.gradientOf.back() = output->second;
+    backward.gradientOf.back() = count(given) + output->second;
   }
 }
 

@@ -36,7 +36,8 @@ struct Backward {
   /// Its inputs are all the saved tensors, in order, and then the gradients that are given. Its
   /// outputs are fresh, with the strides of their inputs where those are dense.
   Fusion fusion;
-  /// For each forward input, the output that is its gradient; -1 if none is wanted or none flows.
+  /// For each forward input, its gradient's position among the inputs followed by the outputs; -1
+  /// if none is wanted or none flows. One that arrives as it is needed is passed on, as in eager.
   std::vector<int> gradientOf;
 };
 

@@ -113,7 +113,13 @@ class Differentiator {
     const Node& node = forward_[input];
     if (!g.defined()) g = full(result_.joint, node.shape(), 0, node.dtype);
     TensorView& rounded = delivered_[{g.id(), node.dtype}];
-    if (!rounded.defined()) rounded = roundTo(g, node.dtype);
+    if (!rounded.defined()) {
+      const bool isWidened =
+          applies(g.node(), ElementOp::Cast) && g.dtype() == computeType(node.dtype);
+      const TensorView narrow = isWidened ? TensorView(g.fusion(), g.node().operands[0]) : g;
+      const bool isAsItCame = narrow.node().is<op::Input>() && narrow.dtype() == node.dtype;
+      rounded = isAsItCame ? narrow : roundTo(g, node.dtype);
+    }
     const auto position = std::ranges::lower_bound(forward_.inputs(), input);
     result_.gradients[position - forward_.inputs().begin()] = rounded.id();
   }

@@ -46,9 +46,13 @@ class AutogradLauncher::Derivative {
 
     const auto entry = backwards_.findOrInsert(
         signature.key(), [&] { return compile(saved, gradients, wanted, arguments); });
-    const Tensors outputs = launch(*entry, arguments);
-    return mapped(entry->value.backward.gradientOf,
-                  [&](int output) { return output < 0 ? at::Tensor() : outputs[output]; });
+    const Backward& backward = entry->value.backward;
+    const Tensors outputs =
+        backward.fusion.outputs().empty() ? Tensors() : launch(*entry, arguments);
+    const int inputs = count(arguments.inputs);
+    return mapped(backward.gradientOf, [&](int at) {
+      return at < 0 ? at::Tensor() : at < inputs ? *arguments.inputs[at] : outputs[at - inputs];
+    });
   }
 
  private:
@@ -74,7 +78,8 @@ class AutogradLauncher::Derivative {
     const auto isTaken = [&](const at::Tensor* input) {
       return whyNotPlain(*input) == nullptr && input->device() == device_;
     };
-    if (!allOf(arguments.inputs, isTaken)) return compiled;
+    if (compiled.backward.fusion.outputs().empty() || !allOf(arguments.inputs, isTaken))
+      return compiled;
 
     const auto needs = [](const at::Tensor* input) { return needsGradient(*input); };
     TrainingForward planned;

@@ -54,7 +54,8 @@ struct Training {
       return (each.isInput ? inputs : outputs)[each.index];
     });
     arguments.push_back(incoming);
-    return pick(evaluated(backward.fusion, arguments), backward.gradientOf);
+    append(arguments, evaluated(backward.fusion, arguments));
+    return pick(arguments, backward.gradientOf);
   }
 
   TrainingForward forward;

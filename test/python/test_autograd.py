@@ -46,6 +46,43 @@ def test_inputs_that_need_no_gradient(fn, needed, device):
         agree(braze.script(fn), fn, lambda: leaves(device, *needed))
 
 
+def residual(x: Tensor, r: Tensor) -> Tensor:
+    return torch.tanh(x) + r
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("branch", [True, False])
+def test_a_residual_gets_the_incoming_gradient_itself(branch, dtype, device):
+    x, r = rand(device, 4, 8, dtype=dtype, grad=branch), rand(device, 4, 8, dtype=dtype, grad=True)
+    incoming = rand(device, 4, 8, dtype=dtype, seed=1)
+    with fusing(launches=1 + branch):
+        result = braze.script(residual)(x, r)
+        *_, passed = torch.autograd.grad(result, [x, r] if branch else [r], incoming)
+    assert passed.data_ptr() == incoming.data_ptr()
+
+
+def test_accumulating_leaves_the_incoming_gradient_as_it_was(device):
+    x, r = (rand(device, 4, 8, seed=seed, grad=True) for seed in (0, 1))
+    incoming = torch.ones_like(x)
+    with fusing():
+        for _ in range(3):
+            braze.script(residual)(x, r).backward(incoming)
+    assert incoming.eq(1).all()
+    assert r.grad.eq(3).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_the_gradient_of_a_roll_is_one_transposing_kernel(dtype, device):
+    def shifted(x: Tensor) -> Tensor:
+        return torch.roll(x, [2, 3], [2, 3]).contiguous() + 1
+
+    x = rand(device, 4, 32, 32, 16, dtype=dtype).permute(0, 3, 1, 2).requires_grad_()
+    incoming = rand(device, *x.shape, dtype=dtype)
+    with fusing(launches=2):
+        (gradient,) = torch.autograd.grad(braze.script(shifted)(x), x, incoming)
+    assert torch.equal(gradient, incoming.roll([-2, -3], [2, 3]))
+
+
 def test_no_grad(device):
     fused = braze.script(gate)
     assert fused(*leaves(device)).requires_grad
