@@ -177,7 +177,8 @@ __device__ inline float quickExp(float a) { return quickExp2(a * 1.44269504f); }
 
 // quickExpm1: a short series near zero, where the subtraction would cancel
 __device__ inline float quickExpm1(float a) {
-  return fabsf(a) < 0.0078125f ? a * fmaf(a, 0.5f, 1.0f) : quickExp(a) - 1.0f;
+  const float far = quickExp(a) - 1.0f;
+  return fabsf(a) < 0.0078125f ? a * fmaf(a, 0.5f, 1.0f) : far;
 }
 
 // normalLog2: one special-function instruction, whose error near 1 is absolute; not for subnormals
@@ -224,7 +225,8 @@ __device__ inline float quickPower(float a, float exponent) {
   if (!((fabsf(exponent) <= 32.0f) & (scaled == scaled) & (isWhole | !isNegative)))
     return outOfLinePower(a, exponent);
   const bool isOdd = isWhole & (rintf(exponent * 0.5f) != exponent * 0.5f);
-  return isOdd ? copysignf(quickExp2(scaled), a) : quickExp2(scaled);
+  const float magnitude = quickExp2(scaled);
+  return isOdd ? copysignf(magnitude, a) : magnitude;
 }
 
 // outOfLineSine: likewise
@@ -289,7 +291,8 @@ __device__ inline float quickSoftplus(float a) {
 
 // quickTanh: tanh.approx has 11 good bits, too few for float16 and for 1 - tanh^2
 __device__ inline float quickTanh(float a) {
-  return fabsf(a) < 0.0087890625f ? a : fmaf(quickLogistic2(a * 2.88539008f), -2.0f, 1.0f);
+  const float far = fmaf(quickLogistic2(a * 2.88539008f), -2.0f, 1.0f);
+  return fabsf(a) < 0.0087890625f ? a : far;
 }
 
 // quickNormalTail: the probability beyond t >= 0, from a minimax fit of its logarithm up to t = 6
