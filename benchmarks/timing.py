@@ -14,8 +14,8 @@ from cuda.bindings import driver
 LEAST_CALLS_PER_REPLAY = 8
 REPLAYS = 11
 WALL_CALLS = 200
-MOST_WALL_ROUNDS = 9
-WALL_PATIENCE = 100_000
+# A round runs unless the earlier ones took this long. Three outvote one stall of the host.
+WALL_PATIENCE = (1e6,) * 3 + (1e5,) * 6
 
 Sets = Sequence[tuple[Any, ...]]
 
@@ -71,8 +71,9 @@ def wall_time_per_call(call: Callable[..., Any], sets: Sets) -> float:
             call(*args)
 
     rounds: list[float] = []
-    while len(rounds) < MOST_WALL_ROUNDS and sum(rounds) < WALL_PATIENCE:
-        rounds.append(elapsed(back_to_back))
+    for patience in WALL_PATIENCE:
+        if sum(rounds) < patience:
+            rounds.append(elapsed(back_to_back))
     return statistics.median(rounds) / WALL_CALLS
 
 
