@@ -38,7 +38,8 @@ TensorView cumprodGradient(TensorView g, TensorView x, TensorView y, int axis) {
                beforeZero);
 }
 
-TensorView gatherGradient(TensorView g, TensorView source, int axis, TensorView index) {
+TensorView gatherGradient(TensorView g, TensorView source, int axis, TensorView index,
+                          GradientSums& sums) {
   const auto indices = static_cast<double>(index.node().elements());
   const double moved = std::max(indices, static_cast<double>(source.node().elements()));
   check(indices * static_cast<double>(source.size(axis).value()) <=
@@ -47,6 +48,7 @@ TensorView gatherGradient(TensorView g, TensorView source, int axis, TensorView 
   TensorView scattered;
   if (index.size(axis) == 1) {
     scattered = where(eq(positionsAlong(source, axis), index), g, 0.0);
+    sums.know(scattered, axis, g);
   } else {
     const TensorView hits =
         eq(unsqueeze(positionsAlong(source, axis), {axis + 1}), unsqueeze(index, {axis}));
@@ -188,7 +190,7 @@ class Differentiator {
 
   void pull(const op::Gather& gather, TensorId id, TensorView g) {
     if (g.node().elements() == 0) return;
-    give(id, 0, gatherGradient(g, operand(id), gather.axis, operand(id, 1)));
+    give(id, 0, gatherGradient(g, operand(id), gather.axis, operand(id, 1), sums_));
   }
 
   void pull(const op::Scan& scan, TensorId id, TensorView g) {

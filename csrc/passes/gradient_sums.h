@@ -29,6 +29,9 @@ class GradientSums {
   /// Undefined if there are no contributions.
   TensorView total(const Contributions& contributions, const Shape& shape);
 
+  /// Spares a pass: the sum of `x` over `axis`, which is kept, is `sum`.
+  void know(TensorView x, int axis, TensorView sum) { sums_[x.id()][{axis}] = sum; }
+
  private:
   /// Keeps the axes. Takes up to `factors` signs and factors out of the sum.
   TensorView sumOver(TensorView x, const Axes& axes, int factors);

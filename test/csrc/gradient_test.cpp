@@ -105,6 +105,9 @@ TEST(Gradient, AgreesWithFiniteDifferences) {
         return pad(cat({x, permute(x * w, {0, 2, 1})}, 1), 2, 1, 2);
       },
       [](T x, T w) { return indexSelect(x * w, 1, remainder(positionsAlong(x, 2), 3)); },
+      [](T x, T w) {
+        return gather(logSoftmax(x * w, 2), 2, unsqueeze(maxWithIndex(x, {2}).index, {2}));
+      },
       [](T x, T w) { return dropout(x * w, 0.5).result; },
   };
   for (const int i : positions(programs)) {
@@ -142,6 +145,13 @@ TEST(Gradient, CrossEntropyIsOnePassOverTheLogitsThatItWasGiven) {
   for (const Output& output : training.forward.fusion.outputs()) {
     EXPECT_LE(training.forward.fusion[output.value].elements(), 16);
   }
+}
+
+TEST(Gradient, ATokensLogProbabilityNeedsNoSum) {
+  Fusion fusion;
+  const TensorView logits = denseInput(fusion, Float32, {16, 5000});
+  fusion.output(gather(logSoftmax(logits, 1), 1, denseInput(fusion, Int64, {16, 1})));
+  EXPECT_THAT(Training(fusion).reductionsOf(int64_t{16} * 5000), testing::IsEmpty());
 }
 
 TEST(Gradient, AnActivationSavesOnlyItsArguments) {
