@@ -45,13 +45,17 @@ TensorView gatherGradient(TensorView g, TensorView source, int axis, TensorView 
   check(indices * static_cast<double>(source.size(axis).value()) <=
             std::max(kFewComparisons, kComparisonsPerElement * moved),
         "the gradient of a gather needs a scatter with colliding indices");
+  // The forward pass has checked the indices, and narrow ones compare in one instruction.
+  const DataType narrow =
+      source.size(axis).value() <= INT32_MAX ? DataType::Int32 : DataType::Int64;
+  const TensorView places = cast(positionsAlong(source, axis), narrow);
+  index = cast(index, narrow);
   TensorView scattered;
   if (index.size(axis) == 1) {
-    scattered = where(eq(positionsAlong(source, axis), index), g, 0.0);
+    scattered = where(eq(places, index), g, 0.0);
     sums.know(scattered, axis, g);
   } else {
-    const TensorView hits =
-        eq(unsqueeze(positionsAlong(source, axis), {axis + 1}), unsqueeze(index, {axis}));
+    const TensorView hits = eq(unsqueeze(places, {axis + 1}), unsqueeze(index, {axis}));
     scattered = sum(where(hits, unsqueeze(g, {axis}), 0.0), {axis + 1});
   }
   for (int other = 0; other < source.rank(); ++other) {
