@@ -157,14 +157,16 @@ ValueId buildScan(ValueGraph& graph, const Loops& loops, Combiner combiner, Valu
   std::sort(order.begin(), order.end(), [&](int a, int b) { return stride(a) > stride(b); });
 
   std::span<const int> rest = order;
-  for (const ParallelType type : {ParallelType::Serial, ParallelType::ThreadX}) {
+  for (const ParallelType type :
+       {ParallelType::Serial, ParallelType::Unroll, ParallelType::ThreadX}) {
     if (!rest.empty() && loops[rest[0]].type == type) rest = rest.subspan(1);
   }
   const bool inOrder = allOf(rest, [&](int loop) { return isRegisterTile(loops[loop].type); }) &&
                        loops.position(order) == linear && (linear.loops() & others) == 0;
-  check<ScheduleError>(inOrder,
-                       "a scanned axis must be split into a serial loop, ThreadX and a "
-                       "register tile, in that order");
+  check<ScheduleError>(
+      inOrder,
+      "a scanned axis must be split into a serial loop, an unrolled one, ThreadX and a "
+      "register tile, in that order");
   if (order.empty()) return operand;
   return graph.add({.kind = Kind::Scan,
                     .dtype = computeType(graph[operand].dtype),

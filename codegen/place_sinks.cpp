@@ -63,23 +63,28 @@ void Placer::placeScan(ValueId id) {
   check<ScheduleError>(serial.empty() || serial[0] == scope().loop,
                        "a scan's serial loop must be the innermost");
   const std::vector<int> rows = tileOf(scan.loops & ~loopSetOf(scan.bound));
+  // An unrolled loop outside the threads gives each several stretches, whose totals are apart.
   std::vector<int> tile = rows;
-  append(tile, filtered(scan.bound, [&](int loop) { return isRegisterTile(loops_[loop].type); }));
+  std::vector<int> stretches = rows;
+  for (const int loop : scan.bound) {
+    if (isRegisterTile(loops_[loop].type)) tile.push_back(loop);
+    if (isThread(loops_[loop].type)) stretches = tile;
+  }
 
   const Accumulator carry = accumulatorFor(scan, rows, "carry");
-  const Accumulator total = accumulatorFor(scan, rows, "total");
+  const Accumulator total = accumulatorFor(scan, stretches, "total");
   const Accumulator running = accumulatorFor(scan, tile, "scan");
   TileBody body{loopSetOf(tile)};
   const Code tuple = tupleOf(scan, body);
-  body.statements.push_back(join(stateOf(total, rows), tuple, scan.predicate));
-  body.statements.push_back({Assign{stateOf(running, tile), stateOf(total, rows)}});
+  body.statements.push_back(join(stateOf(total, stretches), tuple, scan.predicate));
+  body.statements.push_back({Assign{stateOf(running, tile), stateOf(total, stretches)}});
   Block nest = inNest(tile, finish(std::move(body)));
   append(scopes_[scopes_.size() - 1 - serial.size()].body, carry.declare());
   emit(total.declare());
   emit({{Declare{running.type(), running.name, {running.states}}}});
   emit(std::move(nest));
   emit({scanAcrossThreads(total, carry.name, loops_, kernel_)});
-  emit(inLoops(tile, {join(stateOf(running, tile), stateOf(total, rows))}));
+  emit(inLoops(tile, {join(stateOf(running, tile), stateOf(total, stretches))}));
   scope().values.emplace(id, Stored{Code("{0}.first", {stateOf(running, tile)})});
 }
 

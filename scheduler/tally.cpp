@@ -327,7 +327,9 @@ class Tallier {
     const int position = tiling_.bands[0].dims == collective.combined ? 0 : 1;
     if (position >= count(tiling_.bands)) return;
     const Band& band = tiling_.bands[position];
-    const double states = tileOf(collective.kept);
+    const bool scans = work_.domain.scan != kNoTensor;
+    const double stretches = scans && band.threads > 1 ? real(band.unroll) : 1;
+    const double states = tileOf(collective.kept) * stretches;
     const double words = states * collective.words;
     const double bytes = states * 4 * real(ceilPowerOfTwo(collective.words));
     const double joins = states * (collective.words == 1 ? 1 : kInstructionsPerTupleJoin);
@@ -336,8 +338,7 @@ class Tallier {
     const double lanes = shuffles ? real(std::gcd(band.threads, kWarpSize / stride)) : 1;
     const double teams = real(tiling_.threads()) / real(band.threads);
     const double rounds = collective.combiner == Combiner::Moments ? 2 : 1;
-    const double times =
-        work_.domain.scan != kNoTensor ? bandSteps_[position] : stepsOf(collective.kept);
+    const double times = scans ? bandSteps_[position] : stepsOf(collective.kept);
 
     double instructions = std::log2(lanes) * k_.perJoinStep * words;
     double latency = std::log2(lanes) * k_.shuffle * rounds;
@@ -364,7 +365,8 @@ class Tallier {
     issue(instructions, times);
     if (collective.words > 1 && bandSteps_[position] > 1) issue(joins, bandSteps_[position]);
     if (guarded_[position])
-      issue(k_.perGuard / 2 * states * real(band.unroll) * rounds, bandSteps_[position] * times);
+      issue(k_.perGuard / 2 * states / stretches * real(band.unroll) * rounds,
+            bandSteps_[position] * times);
     tally_.exchangeTime += latency * times;
     otherRegisters_ += k_.perLastingValue * (bandSteps_[position] > 1 ? words : states);
   }

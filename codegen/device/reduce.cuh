@@ -235,20 +235,22 @@ __device__ __forceinline__ State scanLanes(State& state) {
 }
 
 // warpScan: each total becomes the carry and the lower members' totals; the carry takes them all.
-template <class T, class State, int N>
-__device__ __forceinline__ void warpScan(State (&totals)[N], State (&carries)[N]) {
+// A row's totals are those of stretches that follow each other.
+template <class T, class State, int N, int Rows>
+__device__ __forceinline__ void warpScan(State (&totals)[N], State (&carries)[Rows]) {
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     State before = scanLanes<T::kLanes>(totals[i]);
-    before.join(carries[i]);
-    carries[i].join(totals[i]);
+    before.join(carries[i * Rows / N]);
+    carries[i * Rows / N].join(totals[i]);
     totals[i] = before;
   }
 }
 
 // blockScan: likewise for a team of several warps.
-template <class T, class State, int N>
-__device__ __forceinline__ void blockScan(State (&totals)[N], State (&carries)[N], State* shared) {
+template <class T, class State, int N, int Rows>
+__device__ __forceinline__ void blockScan(State (&totals)[N], State (&carries)[Rows],
+                                          State* shared) {
   State* const mine = shared + T::number() * T::kWarps * N;
   const int warp = T::member() / 32;
 #pragma unroll
@@ -262,8 +264,8 @@ __device__ __forceinline__ void blockScan(State (&totals)[N], State (&carries)[N
   for (int i = 0; i < N; ++i) {
 #pragma unroll
     for (int other = 0; other < T::kWarps; ++other) {
-      if (other == warp) totals[i].join(carries[i]);
-      carries[i].join(mine[other * N + i]);
+      if (other == warp) totals[i].join(carries[i * Rows / N]);
+      carries[i * Rows / N].join(mine[other * N + i]);
     }
   }
 }

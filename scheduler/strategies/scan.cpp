@@ -1,25 +1,42 @@
-// A scan walks its axis in a loop, a stretch at a time: across the threads if the axis is dense,
-// and else in each thread, with neighbouring threads on neighbouring rows.
+// A scan walks its axis in a loop, a few stretches at a time: across the threads if the axis is
+// dense, and else in each thread, with neighbouring threads on neighbouring rows.
+#include <algorithm>
+
 #include "csrc/base/arithmetic.h"
 #include "scheduler/strategies/strategy.h"
 
 namespace braze {
 namespace {
 
+constexpr int64_t kLeastLanes = 8;
+constexpr int64_t kMaxStretches = 8;
+constexpr int64_t kMaxValues = 32;
+
+/// That a thread can take at once. For each it holds its `elements`, and every warp's total.
+int64_t mostStretches(int64_t elements, int64_t threads) {
+  return std::clamp<int64_t>(kMaxValues / std::max(elements, threads / kWarpSize), 1,
+                             kMaxStretches);
+}
+
 void proposeAcrossThreads(const Problem& problem, Band rows, Proposals& proposals) {
   const Band all = problem.band(problem.columns(), INT64_MAX);
   // A vector of rows is transposed in registers, so a warp must reach along both sides.
   const bool transposes = rows.vector > 1;
   for (const Band& columns : problem.vectorized(all)) {
-    // A thread's elements must be neighbours, so it takes more of them by widening its vector.
+    // Each stretch costs a scan across the threads, so a wider vector may pay.
     for (const int64_t width : powersOfTwo(columns.vector, transposes ? 8 : 16, all.extent)) {
       for (const int64_t across :
-           powersOfTwo(transposes ? 4 : kWarpSize, transposes ? kWarpSize : kMaxThreadsPerBlock,
+           powersOfTwo(transposes ? 4 : kLeastLanes, transposes ? kWarpSize : kMaxThreadsPerBlock,
                        ceilDiv(columns.extent, width))) {
-        const Band along{columns.dims, columns.extent, width, across, 1, 1, 1};
         rows.threads = rows.dims == 0 ? 1 : ceilDiv(128, across);
-        if (across * rows.threads >= kWarpSize || across == 1)
+        if (across * rows.threads < kWarpSize && across > 1) continue;
+        const int64_t needed = ceilDiv(columns.extent, width * across);
+        for (const int64_t most :
+             powersOfTwo(1, mostStretches(width * rows.vector, across), needed)) {
+          const Band along{
+              columns.dims, columns.extent, width, across, std::min(most, needed), 1, 1};
           proposals.tilings.push_back({"scan_rows", {along, rows}});
+        }
       }
     }
   }

@@ -130,6 +130,22 @@ TEST(MixedLayouts, AreTransposedInTheRegistersOfAScan) {
   });
 }
 
+TEST(Scans, TakeSeveralStretchesAtOnceInAWarpAndInABlock) {
+  for (const int64_t length : {194, 5001}) {
+    for (const bool inWarp : {true, false}) {
+      expectAgreementOfSome(runningShare(5, length, false), [&](const Tiling& tiling) {
+        const Band& along = tiling.bands[0];
+        return tiling.strategy == "scan_rows" && along.unroll > 1 &&
+               (along.threads <= kWarpSize) == inWarp;
+      });
+    }
+  }
+  expectAgreementOfSome(runningShare(72, 200, true), [](const Tiling& tiling) {
+    return tiling.strategy == "scan_rows" && tiling.bands[0].unroll > 1 &&
+           tiling.bands[1].vector > 1;
+  });
+}
+
 TEST(OddRows, ArePeeledInATransposedTensorAndBesideASlicedOne) {
   const auto isPeeled = [](const Tiling& tiling) { return tiling.bands[0].peeled; };
   Fusion transposed;
