@@ -1,6 +1,7 @@
 #include "scheduler/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 #include <optional>
@@ -28,6 +29,10 @@ constexpr double kHostPerLaunch = 2;
 constexpr double kPenaltyPerLaunch = 0.5;
 /// Near a tie kernels are merged, since the bytes that this saves are surer than the estimates.
 constexpr double kEagerness = 1.04;
+/// Merging is greedy, so these may end in a better Plan. It must seem this much better to lead.
+constexpr std::array kOtherEagerness = {1.5, 0.85};
+constexpr double kDoubt = 1.12;
+constexpr double kLongWork = 20;  // microseconds
 /// A kernel or a Plan that the cost model finds this much slower than the best is not timed.
 constexpr double kKernelWorthTiming = 1.6;
 constexpr double kPlanWorthTiming = 1.25;
@@ -144,22 +149,30 @@ class Planner {
   std::map<TensorId, BufferRef> buffers_;
 };
 
-/// A Plan for each form of the Fusion and each eagerness to merge that is worth timing. The
-/// cheapest at the first eagerness is in front.
+/// A Plan for each form of the Fusion and each eagerness to merge that is worth timing, with the
+/// first choice in front. Unless `all` are wanted, only long work is segmented in more than one
+/// way.
 std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& device, Sizes sizes,
-                           const std::vector<double>& eagerness) {
+                           bool all) {
   std::vector<std::pair<double, Plan>> plans;
+  double leading = std::numeric_limits<double>::infinity();
   std::vector forms = {LongReductions::Whole, LongReductions::InChunks};
   if (sizes == Sizes::Exact) forms.push_back(LongReductions::InSlabs);
   for (const Fusion& form : preparedForms(concrete, forms)) {
     Planner planner(form, device, sizes);
-    std::vector<std::vector<std::vector<int>>> segmentations;
-    for (const double each : eagerness) addUnique(segmentations, planner.segmentation(each));
-    const bool leads = plans.empty() || planner.cost(segmentations[0]) < plans[0].first;
-    const auto more = mapped(segmentations, [&](const auto& kernels) {
-      return std::pair(planner.cost(kernels), planner.plan(kernels));
-    });
-    plans.insert(leads ? plans.begin() : plans.end(), more.begin(), more.end());
+    std::vector<std::vector<std::vector<int>>> segmentations = {planner.segmentation(kEagerness)};
+    const bool isLong = segmentations[0].size() > 1 && planner.cost(segmentations[0]) > kLongWork;
+    for (const double other : kOtherEagerness) {
+      if (all || isLong) addUnique(segmentations, planner.segmentation(other));
+    }
+    for (const int i : positions(segmentations)) {
+      const double cost = planner.cost(segmentations[i]);
+      const double doubted = i == 0 ? cost : cost * kDoubt;
+      const bool leads = plans.empty() || ((i == 0 || isLong) && doubted < leading);
+      if (leads) leading = doubted;
+      if (leads || all)
+        plans.emplace(leads ? plans.begin() : plans.end(), cost, planner.plan(segmentations[i]));
+    }
   }
   std::erase_if(plans, [limit = kPlanWorthTiming * plans[0].first](const auto& plan) {
     return plan.first > limit;
@@ -222,7 +235,7 @@ std::vector<int> settledInputs(const Plan& plan, int segment) {
 }
 
 Plan choosePlan(const Fusion& concrete, const DeviceDescription& device, Sizes sizes) {
-  return alternateBlockOrder(std::move(plansFor(concrete, device, sizes, {kEagerness}).front()));
+  return alternateBlockOrder(std::move(plansFor(concrete, device, sizes, /*all=*/false).front()));
 }
 
 Plan plainPlan(const Fusion& concrete, const DeviceDescription& device) {
@@ -234,7 +247,7 @@ Plan plainPlan(const Fusion& concrete, const DeviceDescription& device) {
 }
 
 std::vector<Plan> candidatePlans(const Fusion& concrete, const DeviceDescription& device) {
-  return plansFor(concrete, device, Sizes::Exact, {kEagerness, 1.5, 0.85});
+  return plansFor(concrete, device, Sizes::Exact, /*all=*/true);
 }
 
 std::vector<Schedule> candidateSchedules(const Fusion& segment, const DeviceDescription& device) {

@@ -70,6 +70,18 @@ TEST(Plans, SumsOverShiftedSlicesReadTheirTensorOnce) {
   expectAgreement({{"padded", small, choosePlan(padded, deviceDescription())}});
 }
 
+TEST(Plans, AGreedyMergeDoesNotKeepRowAndColumnMeansApart) {
+  Fusion fusion;
+  const TensorView p = denseInput(fusion, Float16, {300'001, 762});
+  const TensorView g = denseInput(fusion, Float16, {300'001, 762});
+  const TensorView square = cast(g, Float32) * cast(g, Float32) + 1e-30;
+  const TensorView row = mean(square, {1}, true);
+  const TensorView scale = rsqrt(row * mean(square, {0}, true) / mean(row, {0, 1}));
+  fusion.output(p - cast(g * 0.01 * scale, Float16));
+  const Plan plan = choosePlan(fusion, {}, Sizes::Exact);
+  EXPECT_EQ(plan.segments.front().schedule.strategy(), "rows_and_columns");
+}
+
 TEST(Plans, TheLastSumOfALossTakesFinishedTerms) {
   Fusion fusion;
   const TensorView rows = logSumExp(denseInput(fusion, Float32, {4096, 8192}), {1});
