@@ -72,11 +72,12 @@ TEST(Plans, SumsOverShiftedSlicesReadTheirTensorOnce) {
 
 TEST(Plans, AGreedyMergeDoesNotKeepRowAndColumnMeansApart) {
   Fusion fusion;
-  const TensorView p = denseInput(fusion, Float16, {300'001, 762});
-  const TensorView g = denseInput(fusion, Float16, {300'001, 762});
+  const TensorView p = denseInput(fusion, Float16, {331'957, 762});
+  const TensorView g = denseInput(fusion, Float16, {331'957, 762});
   const TensorView square = cast(g, Float32) * cast(g, Float32) + 1e-30;
   const TensorView row = mean(square, {1}, true);
-  const TensorView scale = rsqrt(row * mean(square, {0}, true) / mean(row, {0, 1}));
+  const TensorView column = mean(square, {0}, true);
+  const TensorView scale = rsqrt(row * column / mean(row, {0, 1}));
   fusion.output(p - cast(g * 0.01 * scale, Float16));
   const Plan plan = choosePlan(fusion, {}, Sizes::Exact);
   EXPECT_EQ(plan.segments.front().schedule.strategy(), "rows_and_columns");
