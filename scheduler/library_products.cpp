@@ -63,7 +63,7 @@ bool hasEpilogue(const Fusion& kernel) {
     const bool addsBias = applies(node, ElementOp::Add) && anyOf(node.operands, [&](TensorId term) {
                             return kernel[term].elements() < node.elements();
                           });
-    operations += !addsBias && !applies(node, ElementOp::Cast) && !applies(node, ElementOp::Round);
+    operations += !addsBias && !converts(node);
   }
   return operations > 1;  // the product has one of its own
 }

@@ -14,10 +14,6 @@ namespace {
 /// A concatenation that is computed in place evaluates every piece for every element.
 constexpr int kMaxInlinePieces = 6;
 
-bool converts(const Node& node) {
-  return applies(node, ElementOp::Cast) || applies(node, ElementOp::Round);
-}
-
 /// Whether `node` is an input whose slices at most change places, as in a roll. In place that costs
 /// only a choice between loads, and the result keeps the shape that other work has.
 bool isRotatedInput(const Fusion& fusion, const Node& node) {

@@ -50,7 +50,6 @@ class Tallier {
         rereads_(
             anyOf(tiling.bands,
                   [&](const Band& band) { return band.dims == columns_ && band.steps() > 1; })),
-        readsAgain_(rereads_ && work.passes() > 1),
         steps_(tiling.steps()) {
     for (int i = 0; i < count(tiling.bands); ++i) {
       const Band& band = tiling.bands[i];
@@ -62,6 +61,7 @@ class Tallier {
 
   Tally run() && {
     tally_.instructions = k_.perThread;
+    tally_.hasSecondPass = rereads_ && work_.passes() > 1;
     for (const Access& access : work_.accesses) add(access);
     for (const Arithmetic& arithmetic : work_.arithmetic) add(arithmetic);
     for (const Collective& collective : work_.collectives) add(collective);
@@ -70,7 +70,6 @@ class Tallier {
                                  (gathered > kMaxGatheredPartials ? k_.secondGridExchange : 0);
     }
     tally_.memoryWaits = memoryWaits();
-    tally_.hasSecondPass = readsAgain_;
     tally_.sharedBytes += tally_.stashBytesPerStep * tiling_.stashedSteps;
 
     if (tiling_.packed) {
@@ -94,7 +93,7 @@ class Tallier {
   /// How often a thread waits for memory. A ring has several steps on their way at once.
   [[nodiscard]] double memoryWaits() const {
     const int stashed = tiling_.stashedSteps;
-    if (stashed > 1 && !readsAgain_) return 1 + real(steps_) / (stashed - 1);
+    if (stashed > 1 && !tally_.hasSecondPass) return 1 + real(steps_) / (stashed - 1);
     return real(steps_ - stashed) * std::max(1, std::popcount(waitingPasses_)) +
            (stashed > 0 ? 1 : 0);
   }
@@ -214,7 +213,7 @@ class Tallier {
     const double cycles = k_.cyclesPerLine * linesPerRequest(access, requests) +
                           (isNarrow ? k_.cyclesPerNarrowRequest : 0);
     tally_.cacheCycles += requests.count() * loads * steps * cycles;
-    const bool canStash = (readsAgain_ ? loads > 1 : steps > 1) && !access.writes &&
+    const bool canStash = (tally_.hasSecondPass ? loads > 1 : steps > 1) && !access.writes &&
                           requests.unalignedLanes == 0 &&
                           requests.width * access.elementBytes == kMaxAlignment;
     if (canStash)
@@ -378,8 +377,7 @@ class Tallier {
   DimSet nested_;
   DimSet loose_;
   DimSet columns_;
-  bool rereads_;     ///< each pass loads its inputs again
-  bool readsAgain_;  ///< and there are several passes
+  bool rereads_;  ///< each pass loads its inputs again
   int64_t steps_;
   std::array<double, 3> bandSteps_{};
   std::array<bool, 3> guarded_{};

@@ -29,10 +29,7 @@ struct Window {
   static bool pays(int64_t loads, int64_t plainLoads) { return 2 * loads <= plainLoads; }
   /// Whether `lanes` neighbours at any address are better cut from the vectors around them.
   static bool paysUnaligned(int64_t lanes, int elementBytes) {
-    return pays(unalignedLoads(lanes, elementBytes), lanes);
-  }
-  static int64_t unalignedLoads(int64_t lanes, int elementBytes) {
-    return ceilDiv(lanes * elementBytes, kMaxAlignment) + 1;
+    return pays(ceilDiv(lanes * elementBytes, kMaxAlignment) + 1, lanes);
   }
 };
 

@@ -13,6 +13,10 @@ inline bool applies(const Node& node, ElementOp op) {
   return elementwise != nullptr && elementwise->op == op;
 }
 
+inline bool converts(const Node& node) {
+  return applies(node, ElementOp::Cast) || applies(node, ElementOp::Round);
+}
+
 inline bool reduces(const Node& node, Combiner combiner) {
   const auto* reduce = node.as<op::Reduce>();
   return reduce != nullptr && reduce->combiner == combiner;

@@ -65,6 +65,13 @@ TensorView gatherGradient(TensorView g, TensorView source, int axis, TensorView 
   return scattered;
 }
 
+/// `g` in `dtype`, which for one that came in that dtype and was only widened is the input itself.
+TensorView narrowed(TensorView g, DataType dtype) {
+  const TensorView source =
+      applies(g.node(), ElementOp::Cast) ? TensorView(g.fusion(), g.node().operands[0]) : g;
+  return source.node().is<op::Input>() && source.dtype() == dtype ? source : roundTo(g, dtype);
+}
+
 /// Gradients are kept in compute types, and rounded only where they leave the Fusion.
 class Differentiator {
  public:
@@ -119,13 +126,7 @@ class Differentiator {
     const Node& node = forward_[input];
     if (!g.defined()) g = full(result_.joint, node.shape(), 0, node.dtype);
     TensorView& rounded = delivered_[{g.id(), node.dtype}];
-    if (!rounded.defined()) {
-      const bool isWidened =
-          applies(g.node(), ElementOp::Cast) && g.dtype() == computeType(node.dtype);
-      const TensorView narrow = isWidened ? TensorView(g.fusion(), g.node().operands[0]) : g;
-      const bool isAsItCame = narrow.node().is<op::Input>() && narrow.dtype() == node.dtype;
-      rounded = isAsItCame ? narrow : roundTo(g, node.dtype);
-    }
+    if (!rounded.defined()) rounded = narrowed(g, node.dtype);
     const auto position = std::ranges::lower_bound(forward_.inputs(), input);
     result_.gradients[position - forward_.inputs().begin()] = rounded.id();
   }

@@ -144,9 +144,8 @@ Fusion settleRounding(const Fusion& fusion) {
     Node node = settled[id];
     for (TensorId& operand : node.operands) operand = source[operand];
     resolveChoice(node, result);
-    const bool converts = applies(node, ElementOp::Detach) || applies(node, ElementOp::Round) ||
-                          applies(node, ElementOp::Cast);
-    source[id] = converts && result[node.operands[0]].dtype == node.dtype ? node.operands[0] : id;
+    const bool passesOn = applies(node, ElementOp::Detach) || converts(node);
+    source[id] = passesOn && result[node.operands[0]].dtype == node.dtype ? node.operands[0] : id;
     result.add(std::move(node));
   }
   for (const Output& output : settled.outputs()) result.add(output);

@@ -14,8 +14,7 @@ namespace braze::frontend {
 Fusion withEagersFloat8Overflow(Fusion fusion) {
   if (c10::Float8_e4m3fn(HUGE_VALF).isnan()) return fusion;
   return rebuild(fusion, [](Fusion& result, Node node, TensorId /*original*/) {
-    const bool converts = applies(node, ElementOp::Cast) || applies(node, ElementOp::Round);
-    if (converts && node.dtype == DataType::Float8E4M3) {
+    if (converts(node) && node.dtype == DataType::Float8E4M3) {
       const double limit = highestFinite(node.dtype);
       const TensorView wide = cast({result, node.operands[0]}, DataType::Float32);
       node.operands = {clamp(wide, -limit, limit).id()};

@@ -12,10 +12,15 @@ constexpr int64_t kLeastLanes = 8;
 constexpr int64_t kMaxStretches = 8;
 constexpr int64_t kMaxValues = 32;
 
-/// That a thread can take at once. For each it holds its `elements`, and every warp's total.
-int64_t mostStretches(int64_t elements, int64_t threads) {
-  return std::clamp<int64_t>(kMaxValues / std::max(elements, threads / kWarpSize), 1,
-                             kMaxStretches);
+/// For each stretch that it takes at once, a thread holds its elements and every warp's total.
+void proposeStretches(Band along, const Band& rows, Proposals& proposals) {
+  const int64_t values = std::max(along.vector * rows.vector, along.threads / kWarpSize);
+  const int64_t fitting = std::clamp<int64_t>(kMaxValues / values, 1, kMaxStretches);
+  const int64_t needed = ceilDiv(along.extent, along.vector * along.threads);
+  for (const int64_t most : powersOfTwo(1, fitting, needed)) {
+    along.unroll = std::min(most, needed);
+    proposals.tilings.push_back({"scan_rows", {along, rows}});
+  }
 }
 
 void proposeAcrossThreads(const Problem& problem, Band rows, Proposals& proposals) {
@@ -30,13 +35,7 @@ void proposeAcrossThreads(const Problem& problem, Band rows, Proposals& proposal
                        ceilDiv(columns.extent, width))) {
         rows.threads = rows.dims == 0 ? 1 : ceilDiv(128, across);
         if (across * rows.threads < kWarpSize && across > 1) continue;
-        const int64_t needed = ceilDiv(columns.extent, width * across);
-        for (const int64_t most :
-             powersOfTwo(1, mostStretches(width * rows.vector, across), needed)) {
-          const Band along{
-              columns.dims, columns.extent, width, across, std::min(most, needed), 1, 1};
-          proposals.tilings.push_back({"scan_rows", {along, rows}});
-        }
+        proposeStretches({columns.dims, columns.extent, width, across, 1, 1, 1}, rows, proposals);
       }
     }
   }
