@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cctype>
+#include <limits>
 #include <utility>
 
 #include "codegen/device_helpers.h"
@@ -38,8 +39,10 @@ class StatementPrinter {
   /// Takes a flat thread or block index apart into the parallel loops.
   void decode(int flat, const char* builtin, const std::vector<int>& parts) {
     if (parts.empty()) return;
-    line(fmt::format("const index_t {} = {};", loops_[parts.size() == 1 ? parts[0] : flat].name,
-                     builtin));
+    const Expr& extent = loops_[flat].extent;
+    line(fmt::format("const index_t {} = knownBelow({}, {});",
+                     loops_[parts.size() == 1 ? parts[0] : flat].name, builtin,
+                     extent.isConstant() ? extent.value() : std::numeric_limits<int32_t>::max()));
     if (parts.size() == 1) return;
     const Index index = delinearize(loops_[flat].variable, loops_.extents(parts));
     for (int i = 0; i < count(parts); ++i) {

@@ -1,5 +1,16 @@
 // Index arithmetic.
 
+// knownBelow: tells the compiler the range of a thread's or a block's number, from which it sees
+// that most guards of an unrolled loop hold.
+__device__ __forceinline__ int knownBelow(uint32_t number, uint32_t limit) {
+#ifdef __CUDA_ARCH__
+  __builtin_assume(number < limit);
+#else
+  if (number >= limit) emulator::failAssertion("the launch is larger than the kernel assumes");
+#endif
+  return number;
+}
+
 // Divisor: divides a number below 2^31 by multiplying, with constants from the host.
 struct Divisor {
   uint32_t factor, shift;

@@ -38,17 +38,24 @@ struct Unaligned {
   const T* tensor;
   Index span;
   Index offsets[Count];
+  bool isNearEnd;
   uint32_t words[Count][kWords + kPerLoad];
   Pack<T, N> packs[Count];
-  __device__ __forceinline__ bool isInside(Index at) const { return at >= N && at <= span - 2 * N; }
+  // The vectors around a pack lie in the tensor if it starts at most this far past element N.
+  __device__ __forceinline__ Index reach() const { return span - 3 * N; }
+  __device__ __forceinline__ bool isInside(Index at) const {
+    return reach() >= 0 && Unsigned(at - N) <= Unsigned(reach());
+  }
   __device__ __forceinline__ Index phase() const {
     return uint64_t(tensor) / sizeof(T) % kLanesPerLoad;
   }
   // A hole loads a harmless place, which is cheaper than a branch.
   __device__ __forceinline__ void start(int which, Index offset, bool counts) {
-    offsets[which] = counts ? offset : N;
-    if (!isInside(N)) return;
-    const Unsigned at = (isInside(offsets[which]) ? offsets[which] : N) + phase();
+    offsets[which] = offset;
+    const bool loads = counts & isInside(offset);
+    isNearEnd |= counts & !loads;
+    if (reach() < 0) return;
+    const Unsigned at = (loads ? offset : N) + phase();
     const auto* first = (const Pack<uint32_t, kPerLoad>*)(tensor - phase()) + at / kLanesPerLoad;
 #pragma unroll
     for (int i = 0; i <= kWords; i += kPerLoad) {
@@ -68,13 +75,9 @@ struct Unaligned {
     memcpy(packs + which, own, sizeof(Pack<T, N>));
   }
   __device__ __forceinline__ void finish() {
-    bool allInside = true;
 #pragma unroll
-    for (int which = 0; which < Count; ++which) {
-      shift(which);
-      allInside &= isInside(offsets[which]);
-    }
-    if (allInside) return;
+    for (int which = 0; which < Count; ++which) shift(which);
+    if (!isNearEnd) return;
 #pragma unroll
     for (int which = 0; which < Count; ++which) {
       if (!isInside(offsets[which])) packs[which] = loadInside<N>(tensor, offsets[which], span);
