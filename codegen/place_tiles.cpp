@@ -16,6 +16,18 @@ std::string_view Placer::stemOf(const Value& value) {
   return value.kind == Kind::Select ? "piece" : value.kind == Kind::Random ? "random" : "position";
 }
 
+/// The compiler keeps what two passes over one tile share, but not the quick forms, which are
+/// assembly to it.
+bool Placer::isKeptForLaterPass(ValueId id) const {
+  if (keepPacked_ || !graph_[id].approximate) return false;
+  const Sinks users =
+      filtered(graph_.sinks(), [&](ValueId sink) { return users_[id][graph_[sink].sink]; });
+  return anyOf(users, [&](ValueId first) {
+    const auto waits = [&](ValueId later) { return graph_[later].upstream[graph_[first].sink]; };
+    return serialLoops(graph_[first]).empty() && anyOf(users, waits);
+  });
+}
+
 /// Code for the value inside a tile's loops.
 Code Placer::use(ValueId id, TileBody& body) {
   if (const auto found = body.locals.find(id); found != body.locals.end()) return found->second;
@@ -41,7 +53,7 @@ Code Placer::use(ValueId id, TileBody& body) {
   }
   const bool isInvariant =
       body.tile == 0 || (body.tile & ~value.loops) != 0 || homeOf(value) + 1 < count(scopes_);
-  if (value.kind != Kind::Check && isInvariant) return stored(id).code;
+  if (value.kind != Kind::Check && (isInvariant || isKeptForLaterPass(id))) return stored(id).code;
   const bool isCheck = value.kind == Kind::Check;
   const Code code = computed(value, body);
   const std::string name = isCheck ? checkName(id) : freshName(stemOf(value));

@@ -49,6 +49,7 @@ class Placer {
  public:
   Placer(const ValueGraph& graph, Loops& loops, const Schedule& schedule)
       : graph_(graph),
+        users_(graph.directUsers()),
         loops_(loops),
         keepPacked_(schedule.keepsPacked()),
         kernel_{.buffers = graph.buffers},
@@ -71,6 +72,7 @@ class Placer {
 
   // place_tiles.cpp: values in register tiles and packs.
   static std::string_view stemOf(const Value& value);
+  bool isKeptForLaterPass(ValueId id) const;
   Code use(ValueId id, TileBody& body);
   Code picked(const Value& pick, TileBody& body);
   std::vector<Code> useOperands(const Value& value, TileBody& body);
@@ -103,6 +105,7 @@ class Placer {
   Block writeNest(const Sinks& writes);
 
   const ValueGraph& graph_;
+  std::vector<SinkSet> users_;
   Loops& loops_;
   bool keepPacked_;
   Kernel kernel_;

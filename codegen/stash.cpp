@@ -9,17 +9,6 @@
 namespace braze {
 namespace {
 
-/// For each value, the reductions and writes that take it with none of those in between.
-std::vector<SinkSet> directUsers(const ValueGraph& graph) {
-  std::vector<SinkSet> users(graph.size());
-  for (ValueId id = graph.size() - 1; id >= 0; --id) {
-    const Value& value = graph[id];
-    const SinkSet passed = value.sink >= 0 ? SinkSet().set(value.sink) : users[id];
-    for (const ValueId operand : value.operands) users[operand] |= passed;
-  }
-  return users;
-}
-
 /// Whether one of `users` waits for a reduction over `loop`, and another does not.
 bool spansPasses(const ValueGraph& graph, const SinkSet& users, int loop) {
   SinkSet overLoop;
@@ -48,7 +37,7 @@ bool canStash(const Value& value, const ValueGraph& graph, const Loops& loops) {
 Stash::Stash(const ValueGraph& graph, const Loops& loops, int64_t steps, Kernel& kernel)
     : graph_(graph), loops_(loops), steps_(steps) {
   if (steps == 0) return;
-  const std::vector<SinkSet> users = directUsers(graph);
+  const std::vector<SinkSet> users = graph.directUsers();
   const auto loopOf = [&](ValueId id) { return loops.select(graph[id].loops, isSerial)[0]; };
   const std::vector<ValueId> reads =
       filtered(positions(users), [&](ValueId id) { return canStash(graph[id], graph, loops); });

@@ -87,6 +87,16 @@ ValueId ValueGraph::convert(ValueId value, DataType dtype) {
   return add({.kind = Kind::Apply, .dtype = dtype, .operands = {value}, .op = ElementOp::Cast});
 }
 
+std::vector<SinkSet> ValueGraph::directUsers() const {
+  std::vector<SinkSet> users(size());
+  for (ValueId id = size() - 1; id >= 0; --id) {
+    const Value& value = values_[id];
+    const SinkSet passed = value.sink >= 0 ? SinkSet().set(value.sink) : users[id];
+    for (const ValueId operand : value.operands) users[operand] |= passed;
+  }
+  return users;
+}
+
 std::string storageTypeName(DataType dtype) {
   if (dtype == DataType::Float32) return "float";
   if (dtype == DataType::Float64) return "double";

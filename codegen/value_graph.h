@@ -103,6 +103,8 @@ class ValueGraph {
   [[nodiscard]] const Value& operator[](ValueId id) const { return values_[id]; }
   [[nodiscard]] int size() const { return static_cast<int>(values_.size()); }
   [[nodiscard]] const std::vector<ValueId>& sinks() const { return sinks_; }
+  /// For each value, the reductions and writes that take it with none of those in between.
+  [[nodiscard]] std::vector<SinkSet> directUsers() const;
 
   std::vector<Buffer> buffers;
   std::unordered_map<IndexedTensor, int, IndexedTensorHash> tileBuffers;
