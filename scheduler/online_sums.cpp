@@ -73,12 +73,7 @@ class Joiner {
   }
 
   [[nodiscard]] bool isPlain(const ShiftedSum& sum) const {
-    const Node& shift = fusion_[sum.shift];
-    const auto* broadcast = shift.as<op::Broadcast>();
-    return broadcast != nullptr && shift.operands[0] == sum.max &&
-           filtered(positions(broadcast->source), [&](int axis) {
-             return broadcast->source[axis] < 0;
-           }) == combinedAxes(fusion_[sum.max]);
+    return reducedBehind(fusion_, sum.shift) == sum.max;
   }
 
   [[nodiscard]] std::optional<ShiftedSum> match(const Node& sum) const {
@@ -114,6 +109,17 @@ class Joiner {
 };
 
 }  // namespace
+
+TensorId reducedBehind(const Fusion& fusion, TensorId id) {
+  const auto* broadcast = fusion[id].as<op::Broadcast>();
+  if (broadcast == nullptr) return kNoTensor;
+  const TensorId result = fusion[id].operands[0];
+  const Node& node = fusion[result];
+  const Node& reduction = node.is<op::Component>() ? fusion[node.operands[0]] : node;
+  const std::vector<int> added =
+      filtered(positions(broadcast->source), [&](int axis) { return broadcast->source[axis] < 0; });
+  return reduction.is<op::Reduce>() && added == combinedAxes(reduction) ? result : kNoTensor;
+}
 
 Fusion joinSumsOfExponentials(const Fusion& fusion) { return rebuild(fusion, Joiner(fusion)); }
 

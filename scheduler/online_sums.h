@@ -8,4 +8,7 @@ namespace braze {
 /// a guarded form of `m`. Takes a simplified Fusion whose rounding is settled.
 [[nodiscard]] Fusion joinSumsOfExponentials(const Fusion& fusion);
 
+/// The result of a reduction that `id` gives its reduced axes back to, or kNoTensor.
+[[nodiscard]] TensorId reducedBehind(const Fusion& fusion, TensorId id);
+
 }  // namespace braze

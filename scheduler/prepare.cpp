@@ -18,6 +18,7 @@
 #include "scheduler/online_sums.h"
 #include "scheduler/padded_sums.h"
 #include "scheduler/softmax_means.h"
+#include "scheduler/softmax_weights.h"
 #include "scheduler/stored_pieces.h"
 
 namespace braze {
@@ -183,7 +184,7 @@ Fusion splitLongScans(const Fusion& fusion) {
 
 Fusion withOnlineReductions(const Fusion& concrete) {
   const Fusion simple = sinkIntoPieces(simplify(settleRounding(concrete)));
-  return simplify(takeSoftmaxMeansOnline(joinSumsOfExponentials(simple)));
+  return simplify(cheapenSoftmaxWeights(takeSoftmaxMeansOnline(joinSumsOfExponentials(simple))));
 }
 
 Fusion inForm(const Fusion& online, LongReductions form) {

@@ -1,4 +1,4 @@
-"""Entropies, divergences and pooling over long rows take one pass, and lose no digits by it."""
+"""Entropies, divergences and pooling take short cuts, and lose no digits by them."""
 
 import math
 
@@ -55,8 +55,9 @@ def test_one_pass_is_as_exact_as_eager(fn, length, spread, offset, device):
 
 
 @each_function
-def test_masks_and_infinities(fn, device):
-    x, y = rand(device, 12, 9000), rand(device, 12, 9000, seed=1)
+@pytest.mark.parametrize("length", [6000, 9000])
+def test_masks_and_infinities(fn, length, device):
+    x, y = rand(device, 12, length), rand(device, 12, length, seed=1)
     for row, mask in enumerate([-1e9, torch.finfo(x.dtype).min, -math.inf]):
         x[row, 100:5000] = mask
         x[row + 3, 100:5000] = y[row + 3, 1000:4000:3] = mask
@@ -81,3 +82,31 @@ def test_a_difference_of_large_values_is_taken_term_by_term(device):
     x, y = rand(device, 4, 9000), rand(device, 4, 9000, seed=1) + 1e5
     with fusing():
         agree(braze.script(shortfall), shortfall, lambda: (x, y))
+
+
+def load_by_column(x, y):
+    return F.softmax(x, -1).mean(0)
+
+
+@pytest.mark.parametrize("fn", [by_logarithms, entropy, pooled, load_by_column])
+@pytest.mark.parametrize("spread", [1, 8])
+def test_quick_weights_of_short_rows_are_as_exact_as_eager(fn, spread, device):
+    x, y = rand(device, 64, 300) * spread, rand(device, 64, 300, seed=1)
+    with fusing():
+        sources = [kernel.source for kernel in braze.explain(fn, x, y, timed=False).kernels]
+        got = braze.script(fn)(x, y)
+    assert any("= quickExp(" in source for source in sources)
+    assert not any("= exp(" in source for source in sources)
+    exact = fn(x.double(), y.double())
+    assert torch.dist(got, exact) <= max(1.5 * torch.dist(fn(x, y), exact), 1e-6 * exact.norm())
+
+
+def test_probabilities_that_are_more_than_weights_keep_their_tiny_values(device):
+    def with_logarithm(x):
+        p = F.softmax(x, -1)
+        return (p * x).sum(-1), p.log()
+
+    x = rand(device, 4, 300)
+    x[:, 7] = -90
+    with fusing():
+        assert braze.script(with_logarithm)(x)[1].isfinite().all()
