@@ -3,9 +3,9 @@
 namespace braze {
 
 Kernel alternateSweeps(Kernel kernel, const ValueGraph& graph, const Loops& loops) {
-  if (kernel.hasRing || !graph.tileBuffers.empty() || !graph.products.empty()) return kernel;
+  if (kernel.hasRing || !graph.products.empty()) return kernel;
   for (ValueId id = 0; id < graph.size(); ++id) {
-    if (graph[id].kind == Value::Kind::Scan) return kernel;
+    if (graph[id].kind == Value::Kind::Scan || graph[id].fill != Value::Fill::Now) return kernel;
   }
   LoopSet justSwept = 0;
   for (Statement& statement : kernel.body) {

@@ -6,6 +6,7 @@
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
+#include "scheduler/device_description.h"
 
 namespace braze {
 namespace {
@@ -17,6 +18,7 @@ bool variesInBlock(ParallelType type) { return !selectsTile(type); }
 /// of a tile whose own loads are guarded.
 Expr withoutTileMarks(const Loops& loops, const Expr& e) {
   return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
+    if (atom.kind == Atom::Kind::Within && atom.right == 1) return 0;
     if (atom.kind != Atom::Kind::Within || loops.select(atom.loops, selectsTile).empty())
       return std::nullopt;
     return withoutTileMarks(loops, atom.left);
@@ -41,10 +43,19 @@ class SharedTile {
       check<ScheduleError>(!isAcrossBlocks(schedule.axes()[axis].parallel),
                            "T{} is in shared memory, so one block must fill its tile", tensor);
     }
+    // A tile of whole rows stays dense, so that vectors may span them.
+    const bool mayPad = !axes_.stored.empty() && contains(axes_.filling, axes_.stored.back());
+    strides_.resize(shape_.size());
+    for (int i = count(shape_) - 1; i >= 0; --i) {
+      if (mayPad && schedule.axes()[axes_.stored[i]].parallel == ParallelType::ThreadX)
+        elements_ = paddedStep(elements_ * sizeOf(dtype_)) / sizeOf(dtype_);
+      strides_[i] = elements_;
+      elements_ *= shape_[i].value();
+    }
   }
 
-  ValueId read(const Index& index) {
-    AxisValues known;
+  ValueId read(const Index& index, AxisValues known) {
+    for (auto& [axis, value] : known) value = withoutTileMarks(loops_, value);
     for (int i = 0; i < count(index); ++i) known[logical_[i]] = withoutTileMarks(loops_, index[i]);
     const Index tile = loops_.coordinatesOf(known, axes_.selecting);
     check<ScheduleError>(loops_.select(loopsOf(tile), variesInBlock).empty(),
@@ -82,16 +93,13 @@ class SharedTile {
                                 .name = fmt::format("tile{}", graph_.tileBuffers.size() - 1),
                                 .type = storageTypeName(dtype_),
                                 .elementBytes = sizeOf(dtype_),
-                                .elements = product(valuesOf(shape_)) * stage_.buffers});
+                                .elements = elements_ * stage_.buffers});
     }
     return entry->second;
   }
 
-  Expr offset(const Expr& step, Index place) const {
-    Shape shape = shape_;
-    place.insert(place.begin(), mod(step, stage_.buffers));
-    shape.insert(shape.begin(), stage_.buffers);
-    return linearize(place, shape);
+  Expr offset(const Expr& step, const Index& place) const {
+    return mod(step, stage_.buffers) * elements_ + offsetOf(place, strides_);
   }
 
   std::vector<ValueId> fillAhead(int buffer, const Index& tile, int loop) {
@@ -119,7 +127,7 @@ class SharedTile {
     // The whole tile is written, holes too, so only the guards that keep it in its buffer apply.
     const Index index = loops_.indexOf(nest, logical_);
     Nest storing = loops_.bind(axes_.filling, inUse);
-    Index place = loops_.indexOf(storing, axes_.stored);
+    const Index place = loops_.indexOf(storing, axes_.stored);
     for (int i = 0; i < count(place); ++i) {
       if (const auto guard = guardFor(place[i], shape_[i])) addUnique(storing.predicate, *guard);
     }
@@ -127,7 +135,7 @@ class SharedTile {
     Value write = makeWrite(loops_, storing, loops_.parallel(isThread), valueAt_(index));
     write.dtype = dtype_;
     write.which = buffer;
-    write.index = offset(step, std::move(place));
+    write.index = offset(step, place);
     return write;
   }
 
@@ -138,6 +146,8 @@ class SharedTile {
   TileAxes axes_;
   std::vector<int> logical_;
   Shape shape_;
+  Shape strides_;
+  int64_t elements_ = 1;  ///< of one tile, with its padding
   DataType dtype_;
   const std::function<ValueId(const Index&)>& valueAt_;
 };
@@ -146,8 +156,13 @@ class SharedTile {
 
 ValueId buildSharedRead(ValueGraph& graph, Loops& loops, const Schedule& schedule,
                         const SymbolicSizes& sizes, TensorId tensor, const Index& index,
+                        const AxisValues& alike,
                         const std::function<ValueId(const Index&)>& valueAt) {
-  return SharedTile(graph, loops, schedule, sizes, tensor, valueAt).read(index);
+  AxisValues known;
+  for (const auto& [axis, value] : alike) {
+    if (const int own = counterpartOf(schedule, axis, tensor); own >= 0) known[own] = value;
+  }
+  return SharedTile(graph, loops, schedule, sizes, tensor, valueAt).read(index, std::move(known));
 }
 
 Value makeWrite(const Loops& loops, const Nest& nest, const std::vector<int>& parallel,

@@ -8,10 +8,12 @@
 namespace braze {
 
 /// A read of `tensor`, which is in shared memory, at `index`, with the writes that fill the tile
-/// around that index. `valueAt` gives the tensor's value at any index.
+/// around that index. `valueAt` gives the tensor's value at any index. If the reader has the
+/// tensor's shape, the values of its axes in `alike` spare working out those that the tensor has
+/// too.
 [[nodiscard]] ValueId buildSharedRead(ValueGraph& graph, Loops& loops, const Schedule& schedule,
                                       const SymbolicSizes& sizes, TensorId tensor,
-                                      const Index& index,
+                                      const Index& index, const AxisValues& alike,
                                       const std::function<ValueId(const Index&)>& valueAt);
 
 /// A write of `value` for all iterations of `nest`. Along the `parallel` loops that the nest does

@@ -40,7 +40,8 @@ class ValueBuilder {
     chainCopies();
     for (TensorId tensor = 0; tensor < schedule.tensors(); ++tensor) {
       const Stage& stage = schedule.stage(tensor);
-      fillsTiles_ |= stage.memory == MemoryType::Shared || stage.tensorCores != TensorCores::None;
+      fillsTiles_ |= (stage.memory == MemoryType::Shared && !leadsToStore(tensor)) ||
+                     stage.tensorCores != TensorCores::None;
     }
     for (int i = 0; i < count(fusion_.inputs()); ++i) {
       const Node& input = fusion_[fusion_.inputs()[i]];
@@ -59,7 +60,7 @@ class ValueBuilder {
   }
 
  private:
-  /// Each tensor's value passes through its cacheBefore copies, itself and its cacheAfter copies.
+  /// A tensor's chain holds its cacheBefore copies, itself and its cacheAfter copies.
   void chainCopies() {
     for (TensorId tensor = 0; tensor < fusion_.size(); ++tensor) chains_.push_back({tensor});
     for (TensorId copy = fusion_.size(); copy < schedule_.tensors(); ++copy) {
@@ -69,6 +70,12 @@ class ValueBuilder {
       const int after = added.role == Schedule::Added::Role::After ? 1 : 0;
       chain.insert(chain.begin() + positionOf(chain, added.of) + after, copy);
     }
+  }
+
+  /// Whether it is a copy before an output. Only the store reads those, and skips their holes.
+  bool leadsToStore(TensorId tensor) const {
+    const TensorId original = schedule_.original(tensor);
+    return positionOf(chains_[original], tensor) < positionOf(chains_[original], original);
   }
 
   void checkStage(TensorId tensor) const {
@@ -104,7 +111,10 @@ class ValueBuilder {
     const DataType dtype = fusion_[output.value].dtype;
     Nest nest = loops_.bind(loopAxes(schedule_, schedule_.stage(output.value), false), 0);
     const Index index = loops_.indexOf(nest, logicalAxes(output.value, false));
-    Value write = makeWrite(loops_, nest, loops_.parallel(isParallel), staged(output.value, index));
+    const std::vector<TensorId>& chain = chains_[output.value];
+    const TensorId source = chain[std::max(0, positionOf(chain, output.value) - 1)];
+    Value write =
+        makeWrite(loops_, nest, loops_.parallel(isParallel), staged(source, index, nest.values));
     write.dtype = dtype;
     write.index = offsetOf(index, output.strides);
     write.which = output.overwrites == kNoTensor
@@ -122,22 +132,23 @@ class ValueBuilder {
     return staged(chains_[tensor].back(), index);
   }
 
-  ValueId staged(TensorId tensor, const Index& index) {
+  ValueId staged(TensorId tensor, const Index& index, const AxisValues& alike = {}) {
     IndexedTensor key{tensor, withoutBroadcasts(fusion_[schedule_.original(tensor)], index)};
     if (const auto found = values_.find(key); found != values_.end()) return found->second;
-    const ValueId value = placed(tensor, key.index);
+    const ValueId value = placed(tensor, key.index, alike);
     return values_[std::move(key)] = value;
   }
 
-  ValueId placed(TensorId tensor, const Index& index) {
+  ValueId placed(TensorId tensor, const Index& index, const AxisValues& alike) {
     const TensorId original = schedule_.original(tensor);
     const int link = positionOf(chains_[original], tensor);
     const auto valueAt = [&](const Index& at) {
-      return link == 0 ? define(original, at) : staged(chains_[original][link - 1], at);
+      const bool isFirst = link == 0 || tensor == original;
+      return isFirst ? define(original, at) : staged(chains_[original][link - 1], at);
     };
     const Stage& stage = schedule_.stage(tensor);
     if (stage.memory == MemoryType::Shared) {
-      return buildSharedRead(graph_, loops_, schedule_, sizes_, tensor, index, valueAt);
+      return buildSharedRead(graph_, loops_, schedule_, sizes_, tensor, index, alike, valueAt);
     }
     const ValueId value = valueAt(index);
     if (!stage.held) return value;

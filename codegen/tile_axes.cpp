@@ -1,5 +1,7 @@
 #include "codegen/tile_axes.h"
 
+#include <algorithm>
+
 #include "csrc/base/containers.h"
 
 namespace braze {
@@ -22,6 +24,11 @@ bool undoOneTransform(const Schedule& schedule, std::vector<int>& axes) {
   return false;
 }
 
+bool isSameSplit(const Schedule& schedule, const LoopAxis& a, const LoopAxis& b) {
+  return a.origin != LoopAxis::Origin::Peel && a.factor == b.factor &&
+         schedule.axes()[a.from[1]].factor == schedule.axes()[b.from[1]].factor;
+}
+
 }  // namespace
 
 std::vector<int> loopAxes(const Schedule& schedule, const Stage& stage, bool reduced) {
@@ -38,6 +45,28 @@ TileAxes tileAxes(const Schedule& schedule, const Stage& stage) {
   while (undoOneTransform(schedule, tile.stored)) {
   }
   return tile;
+}
+
+int counterpartOf(const Schedule& schedule, int axis, TensorId tensor) {
+  using Origin = LoopAxis::Origin;
+  const LoopAxis& model = schedule.axes()[axis];
+  if (model.origin == Origin::Logical) {
+    // A copy has only the axes that are not reduced.
+    const auto kept = [&](TensorId id) {
+      return filtered(schedule.stage(id).logical,
+                      [&](int each) { return !schedule.axes()[each].reduced; });
+    };
+    return kept(tensor)[positionOf(kept(model.from[0]), axis)];
+  }
+  const int source = counterpartOf(schedule, model.from[0], tensor);
+  const int inner =
+      model.origin == Origin::Merge ? counterpartOf(schedule, model.from[1], tensor) : -1;
+  const auto found = std::ranges::find_if(schedule.axes(), [&](const LoopAxis& other) {
+    return other.origin == model.origin && other.from[0] == source &&
+           (model.origin == Origin::Merge ? other.from[1] == inner
+                                          : isSameSplit(schedule, model, other));
+  });
+  return found == schedule.axes().end() ? -1 : static_cast<int>(found - schedule.axes().begin());
 }
 
 }  // namespace braze

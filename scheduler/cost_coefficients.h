@@ -28,12 +28,14 @@ struct CostCoefficients {
   double perPeeledElement = 3.2;
   double perUnalignedPack = 13;
   double perUnalignedByte = 1.6;
+  double perStagedStore = 3;
   double perDivision = 4.99;
   double perJoinStep = 2.8;
   double perSpill = 2.15;
   double issuesPerCycle = 8.67;
   double cyclesPerDependentInstruction = 2.68;
   double cyclesPerLine = 0.75;
+  double cyclesPerStagedLine = 2.5;
   double cyclesPerNarrowRequest = 2.29;
 
   // Microseconds.
@@ -52,6 +54,7 @@ struct CostCoefficients {
   // Memory.
   double usableBandwidth = 0.95;
   double runOverheadBytes = 11;
+  double splitSectorBytes = 64;  ///< for the ends of a written run
   double l2Speedup = 2.7;
   double l2HitCost = 0.345;
   double partialStore = 1.3;

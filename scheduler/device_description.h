@@ -44,4 +44,8 @@ inline constexpr int kMaxThreadsPerBlock = 1024;
 /// What the system takes of a multiprocessor's shared memory for each block.
 inline constexpr int kReservedSharedBytes = 1024;
 
+/// The bytes between the parts of neighbouring threads in a shared tile. Long ones get a gap, since
+/// they would all start in the same few banks.
+constexpr int64_t paddedStep(int64_t bytes) { return bytes % 64 == 0 ? bytes + 8 : bytes; }
+
 }  // namespace braze

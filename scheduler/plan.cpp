@@ -183,7 +183,8 @@ std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& devi
 auto kindOf(const Tiling& tiling) {
   const Band& first = tiling.bands[0];
   return std::tuple(tiling.strategy, tiling.packed, tiling.residentBlocks > 1, tiling.steps() > 1,
-                    tiling.stashedSteps > 0, tiling.clusterBlocks(), first.peeled, first.unroll > 1,
+                    tiling.stashedSteps > 0, tiling.stagesStores, tiling.clusterBlocks(),
+                    first.peeled, first.unroll > 1,
                     mapped(tiling.bands, [](const Band& band) { return band.vector; }));
 }
 

@@ -116,7 +116,7 @@ class Schedule {
   TensorId rFactor(TensorRef tensor, const std::vector<int>& axes);
   /// Returns a new copy of `tensor`, which its users then read.
   TensorId cacheAfter(TensorRef tensor);
-  /// Returns a new copy of the output `tensor`'s value; `tensor`'s own loops then only store it.
+  /// Returns a new copy of the output `tensor`'s value, which its own loops then only store.
   TensorId cacheBefore(TensorRef tensor);
   /// Computes `tensor` once and holds it, in place of recomputing it at each use. In shared memory
   /// it is computed a tile at a time: its first `position` loops select the tile that its users

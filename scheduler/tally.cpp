@@ -11,6 +11,7 @@
 #include "csrc/base/containers.h"
 #include "scheduler/access_pattern.h"
 #include "scheduler/limits.h"
+#include "scheduler/staged_stores.h"
 
 namespace braze {
 namespace {
@@ -34,6 +35,12 @@ struct Requests {
     return unalignedLanes > 0 ? elements / real(unalignedLanes) : 0;
   }
   [[nodiscard]] double count() const { return elements / width + unalignedPacks(); }
+};
+
+/// The stretch of memory that one cluster takes. Gaps within a sector do not end it.
+struct Run {
+  int64_t elements;
+  bool isAligned;  ///< the next one starts a whole number of sectors on
 };
 
 class Tallier {
@@ -194,7 +201,32 @@ class Tallier {
     return requests;
   }
 
+  /// A thread fills shared memory from its own tile, and then copies a share of the block's.
+  void addStaged(const Access& access, StagedStore store) {
+    const Band& dense = tiling_.bands[store.band];
+    Requests requests{.elements = tileOf(access.dims), .width = real(store.width)};
+    for (int i = 0; i < count(tiling_.bands); ++i)
+      requests.patterns[i] = AccessPattern(work_, access, tiling_.bands[i].dims);
+    const int64_t pitch = store.isFlat ? work_.domain.elements(dense.dims) : dense.perBlock();
+    const double fills = requests.elements / real(std::gcd(dense.vector, pitch));
+    const Band& first = tiling_.bands[0];
+    const int64_t step = first.vector * (store.band == 0 ? 1 : pitch) * access.elementBytes;
+    const int64_t words = (store.isFlat ? step : paddedStep(step)) / std::gcd<int64_t>(step, 4);
+    const auto conflicts = real(std::min(std::gcd(words, kWarpSize), first.threads));
+    const double lines = std::ceil(kWarpSize * requests.width * access.elementBytes / kLineBytes);
+    const double steps = stepsOf(access.dims);
+    issue(fills + requests.elements / 2 + k_.perStagedStore * requests.count(), steps);
+    tally_.cacheCycles +=
+        steps * (fills * conflicts + requests.count() * lines * k_.cyclesPerStagedLine);
+    tally_.sharedBytes += requests.elements * real(tiling_.threads()) * access.elementBytes;
+    tally_.barriers += steps;
+    addTraffic(access, requests, 1, 0);
+  }
+
   void add(const Access& access) {
+    if (const auto store =
+            tiling_.stagesStores ? stagedStoreFor(work_, tiling_, access) : std::nullopt)
+      return addStaged(access, *store);
     const Requests requests = requestsFor(access);
     const double steps = stepsOf(access.dims);
     const double loads = passesOf(access.dims, access.passes, rereads_);
@@ -242,8 +274,7 @@ class Tallier {
     return pieces * std::max(1.0, span / unit);
   }
 
-  /// The stretch of memory that one cluster takes, in elements. Gaps within a sector do not end it.
-  [[nodiscard]] double runOf(const Access& access) const {
+  [[nodiscard]] Run runOf(const Access& access) const {
     struct Step {
       int64_t stride;
       int64_t taken;
@@ -265,10 +296,11 @@ class Tallier {
     std::ranges::sort(steps.begin(), end, {}, &Step::stride);
     int64_t run = 1;
     for (const auto& [stride, taken] : std::span(steps.begin(), end)) {
-      if (stride > run && real(stride - run) >= kSectorBytes / 2.0 / access.elementBytes) break;
+      if (stride > run && real(stride - run) >= kSectorBytes / 2.0 / access.elementBytes)
+        return {run, stride * access.elementBytes % kSectorBytes == 0};
       run = std::max(run, stride * taken);
     }
-    return real(run);
+    return {run, true};
   }
 
   void addTraffic(const Access& access, const Requests& requests, double passes, double stashed) {
@@ -282,10 +314,13 @@ class Tallier {
         bytes *= real(band.extent) / real(work_.domain.elements(band.dims));
     }
     // Memory serves short runs badly.
-    const double runBytes = runOf(access) * access.elementBytes;
+    const Run run = runOf(access);
+    const double runBytes = real(run.elements * access.elementBytes);
     const double waste = runBytes >= access.bytes ? 1 : std::max(1.0, kSectorBytes / runBytes);
-    tally_.memoryBytes += bytes * std::sqrt(waste) *
-                          (1 + k_.runOverheadBytes / std::max(runBytes, real(kSectorBytes)));
+    const bool splitsSectors = access.writes && runBytes >= kSectorBytes / 2 && !run.isAligned;
+    const double overhead = k_.runOverheadBytes + (splitsSectors ? k_.splitSectorBytes : 0);
+    tally_.memoryBytes += bytes * std::pow(waste, access.writes ? 0.75 : 0.5) *
+                          (1 + overhead / std::max(runBytes, real(kSectorBytes)));
     if (bytes < kL1Bytes) readers = std::min(readers, real(device_.multiprocessors));
     const double again = (passes - 1) * (1 - stashed);
     tally_.cacheBytes += bytes * waste * readers * (1 + again);

@@ -6,7 +6,7 @@ namespace braze {
 
 TensorTiler::TensorTiler(Schedule& schedule, const Domain& domain, TensorId tensor)
     : schedule_(schedule), tensor_(tensor) {
-  for (const std::vector<int>& dims : domain.placements.at(tensor)) {
+  for (const std::vector<int>& dims : domain.placements.at(schedule.original(tensor))) {
     for (int i = count(dims) - 1; i > 0; --i)
       schedule.split(tensor, count(dims_), domain.dims[dims[i]].extent);
     append(dims_, dims.empty() ? std::vector<DimSet>{0} : mapped(dims, dimBit));

@@ -9,6 +9,7 @@
 #include "csrc/base/containers.h"
 #include "scheduler/limits.h"
 #include "scheduler/product_tiling.h"
+#include "scheduler/staged_stores.h"
 #include "scheduler/tensor_tiler.h"
 
 namespace braze {
@@ -44,14 +45,15 @@ void unroll(TensorTiler& tiler, const Domain& domain, int dim) {
 }
 
 void tileBands(Schedule& schedule, const Work& work, const Tiling& tiling) {
-  const Domain& domain = work.domain;
-  for (const auto& [tensor, placement] : domain.placements) {
-    TensorTiler tiler(schedule, domain, tensor);
-    for (int i = count(tiling.bands) - 1; i >= 0; --i)
-      tile(tiler, work, tiling.bands[i], tiling.bands[i].dims, i);
-    tile(tiler, work, tiling.bands[0], domain.dimsWith(Dim::Role::Loose), 0);
-    for (const int dim : work.ordered(domain.dimsWith(Dim::Role::Nested)))
-      unroll(tiler, domain, dim);
+  std::vector<TensorId> staged;
+  for (const Access& access : work.accesses) {
+    const auto store = tiling.stagesStores ? stagedStoreFor(work, tiling, access) : std::nullopt;
+    if (!store) continue;
+    stageStore(schedule, work, tiling, *store, access.tensor);
+    staged.push_back(access.tensor);
+  }
+  for (const auto& [tensor, placement] : work.domain.placements) {
+    if (!contains(staged, tensor)) tileTensor(schedule, work, tiling, tensor);
   }
 }
 
@@ -67,6 +69,11 @@ int64_t productOver(const std::vector<Band>& bands, Function function) {
 int64_t Band::clusters() const { return blocks > 0 ? blocks : ceilDiv(extent, perCluster()); }
 int64_t Band::steps() const { return ceilDiv(extent, perCluster() * clusters()); }
 
+DimSet Tiling::dims() const {
+  DimSet all = 0;
+  for (const Band& band : bands) all |= band.dims;
+  return all;
+}
 int64_t Tiling::threads() const {
   return productOver(bands, [](const Band& band) { return band.threads; });
 }
@@ -81,6 +88,15 @@ int64_t Tiling::steps() const {
 }
 bool Tiling::isCooperative() const {
   return anyOf(bands, [](const Band& band) { return band.blocks > 1; });
+}
+
+void tileTensor(Schedule& schedule, const Work& work, const Tiling& tiling, TensorId tensor) {
+  const Domain& domain = work.domain;
+  TensorTiler tiler(schedule, domain, tensor);
+  for (int i = count(tiling.bands) - 1; i >= 0; --i)
+    tile(tiler, work, tiling.bands[i], tiling.bands[i].dims, i);
+  tile(tiler, work, tiling.bands[0], domain.dimsWith(Dim::Role::Loose), 0);
+  for (const int dim : work.ordered(domain.dimsWith(Dim::Role::Nested))) unroll(tiler, domain, dim);
 }
 
 Schedule applyTiling(std::shared_ptr<const Fusion> fusion, const Work& work, const Tiling& tiling) {

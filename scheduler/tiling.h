@@ -26,7 +26,8 @@ struct Band {
   bool peeled = false;  ///< see Schedule::peel; `extent` includes the early start
 
   [[nodiscard]] int64_t tile() const { return vector * unroll; }
-  [[nodiscard]] int64_t perCluster() const { return tile() * threads * cluster; }
+  [[nodiscard]] int64_t perBlock() const { return tile() * threads; }
+  [[nodiscard]] int64_t perCluster() const { return perBlock() * cluster; }
   [[nodiscard]] int64_t clusters() const;
   [[nodiscard]] int64_t steps() const;
 
@@ -52,8 +53,10 @@ struct Tiling {
   bool packed = false;      ///< see Schedule::keepPacked
   bool loadsEarly = false;  ///< loads what later passes need before the first
   std::optional<ProductTiling> product;
-  int stashedSteps = 0;  ///< see Schedule::stash
+  int stashedSteps = 0;       ///< see Schedule::stash
+  bool stagesStores = false;  ///< see staged_stores.h
 
+  [[nodiscard]] DimSet dims() const;
   [[nodiscard]] int64_t threads() const;
   [[nodiscard]] int64_t blocks() const;
   [[nodiscard]] int64_t clusterBlocks() const;
@@ -62,6 +65,9 @@ struct Tiling {
 
   bool operator==(const Tiling&) const = default;
 };
+
+/// Gives one output or reduction, or a copy of one, the loops of the bands.
+void tileTensor(Schedule& schedule, const Work& work, const Tiling& tiling, TensorId tensor);
 
 [[nodiscard]] Schedule applyTiling(std::shared_ptr<const Fusion> fusion, const Work& work,
                                    const Tiling& tiling);

@@ -114,6 +114,7 @@ class Tracer {
     const Index index = indexOf(output.value, visibleAxes(fusion_[output.value]));
     const int value = visit(output.value, index);
     Step step = access(output.value, true, offsetOf(index, output.strides), output.alignment);
+    work_.accesses.back().overwritesInput = output.overwrites != kNoTensor;
     step.operands = {value};
     step.isSink = true;
     // An output that has only some of the rows or columns numbers them differently.

@@ -29,6 +29,7 @@ struct Access {
   /// The constant part of the offset, and the alignment in bytes that the address has without it.
   int64_t shift = 0;
   int unshiftedAlignment = 1;
+  bool overwritesInput = false;
 
   static constexpr int64_t kIrregular = int64_t{1} << 60;
 };

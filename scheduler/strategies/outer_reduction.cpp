@@ -3,6 +3,7 @@
 // grid.
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
+#include "scheduler/staged_stores.h"
 #include "scheduler/strategies/cover_columns.h"
 
 namespace braze {
@@ -48,6 +49,8 @@ Proposals outerReduction(const Problem& problem) {
   for (const Band& across : kept) {
     for (const Band& down : reduced) proposeBlocks(problem, across, down, proposals);
   }
+  if (problem.sizes == Sizes::Exact)
+    append(proposals.tilings, withStagedStores(work, proposals.tilings));
   return proposals;
 }
 

@@ -1,8 +1,13 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <tuple>
 
+#include "codegen/generate.h"
+#include "csrc/analysis/memory_order.h"
+#include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
+#include "csrc/ir/text.h"
 #include "csrc/ops/ops.h"
 #include "scheduler/candidates.h"
 #include "scheduler/prepare.h"
@@ -62,6 +67,40 @@ TEST(RandomPlans, EveryStrategyAgreesWithTheReference) {
     if (--wanted[chosen.tiling.strategy] == 0) wanted.erase(chosen.tiling.strategy);
     cases.push_back(scheduled("seed " + std::to_string(seed),
                               applyTiling(fusion, *chosen.work, chosen.tiling)));
+  }
+  expectAgreement(cases);
+}
+
+/// An input and a result in any two layouts, with a softmax or a reshape between them.
+Fusion changeOfLayout(Dice& dice) {
+  Dims sizes(2 + dice.below(3));
+  for (int64_t& size : sizes)
+    size = dice.among<int64_t>({1, 2, 3, 4, 6, 7, 12, 16, 21, 32}) * (count(sizes) == 2 ? 9 : 1);
+  Fusion fusion;
+  const auto dtype = dice.among<DataType>({DataType::Float16, DataType::Float32});
+  TensorView x = denseInput(fusion, dtype, sizes, dice.permutation(count(sizes))) * 2;
+  if (dice.oneIn(2)) x = softmax(x, dice.below(x.rank()));
+  if (dice.oneIn(2) && x.rank() > 2) x = reshape(x, {x.size(0), product(sizes) / sizes[0]});
+  fusion.output(x, toShape(denseStrides(x.node().sizes(), dice.permutation(x.rank()))));
+  return fusion;
+}
+
+TEST(RandomPlans, StagedStoresAllLowerAndAgreeWithTheReference) {
+  std::vector<Case> cases;
+  for (int seed = 0; count(cases) < casesToDraw(30); ++seed) {
+    ASSERT_LT(seed, casesToDraw(500)) << "stores are seldom staged";
+    Dice dice(3'000'000 + seed);
+    const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(changeOfLayout(dice)));
+    const auto staged =
+        filtered(rankTilings(*fusion, deviceDescription(), Sizes::Exact).tilings,
+                 [](const RankedTiling& entry) { return entry.tiling.stagesStores; });
+    for (int i = 0; i < std::min(count(staged), 8); ++i) {
+      const RankedTiling chosen = dice.among(staged);
+      const Schedule schedule = applyTiling(fusion, *chosen.work, chosen.tiling).specialize();
+      EXPECT_NO_THROW(std::ignore = generateKernel(schedule, deviceDescription()))
+          << toString(*fusion) << toString(schedule);
+      if (i == 0) cases.push_back(scheduled("seed " + std::to_string(seed), schedule));
+    }
   }
   expectAgreement(cases);
 }

@@ -156,6 +156,22 @@ TEST(OddRows, ArePeeledInATransposedTensorAndBesideASlicedOne) {
   expectAgreementOfSome(sliced, isPeeled);
 }
 
+TEST(StagedStores, ServeMisalignedAndTransposedResults) {
+  for (const int64_t kept : {1001, 1002}) {
+    for (const bool loops : {false, true}) {
+      expectAgreementOfSome(scaledSoftmax({70, kept}, 0), [&](const Tiling& tiling) {
+        return tiling.stagesStores && (tiling.steps() > 1) == loops;
+      });
+    }
+  }
+  Fusion fusion;
+  const TensorView x = denseInput(fusion, Float16, {21, 1000});
+  const TensorView shifted = x - amax(x, {0}, true);
+  fusion.output(shifted, {1, 21});
+  fusion.output(sum(shifted, {0}));
+  expectAgreementOfSome(fusion, [](const Tiling& tiling) { return tiling.stagesStores; });
+}
+
 TEST(StrategiesOnOtherGpus, CompileForEachArchitecture) {
   const std::vector<Example> all = examples();
   const std::vector<int> architectures = {75, 80, 90, 100};
