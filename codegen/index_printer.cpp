@@ -9,6 +9,42 @@
 #include "csrc/base/containers.h"
 
 namespace braze {
+namespace {
+
+/// A place in a peeled row holds `w * (s / w) - s`, whose range shows only as a remainder.
+Expr withRemainder(const Expr& index) {
+  for (const Term& term : index.terms()) {
+    const Atom& atom = *term.factors[0];
+    if (term.factors.size() > 1 || atom.kind != Atom::Kind::FloorDiv ||
+        atom.right != term.coefficient)
+      continue;
+    const Expr rest = unmarked(index - Expr(0, {term}) + atom.left);
+    if ((rest.loops() & atom.loops) == 0)
+      return rest - makeAtom(Atom::Kind::Mod, atom.left, atom.right);
+  }
+  return index;
+}
+
+/// Code for the iterations of an unrolled loop in which `guard` surely holds, or none. Those
+/// between its first and last mostly do, and the compiler often fails to see it.
+std::string safeIterations(const Guard& guard, const Loops& loops) {
+  if (!guard.extent.isConstant()) return {};
+  const Expr index = unmarked(withRemainder(guard.index));
+  for (const int loop : loops.select(index.loops(), isRegisterTile)) {
+    if (loops[loop].type != ParallelType::Unroll || !strideAlong(index, loop)) continue;
+    const auto holds = [&](int64_t at) {
+      return provablyWithin(substituteLoop(index, loop, at), guard.extent);
+    };
+    const int64_t end = loops[loop].extent.value();
+    const int64_t first = holds(0) ? 0 : 1;
+    const int64_t last = holds(end - 1) ? end - 1 : end - 2;
+    if (first <= last && holds(first) && holds(last))
+      return fmt::format("{0} >= {1} && {0} <= {2}", loops[loop].name, first, last);
+  }
+  return {};
+}
+
+}  // namespace
 
 std::string IndexPrinter::print(const Expr& e) {
   return toString(e, [&](const AtomPtr& atom) { return print(atom); });
@@ -53,7 +89,11 @@ std::string IndexPrinter::print(const Predicate& predicate) {
     if (provablyNonNegative(guard.index)) return fmt::format("{} < {}", index, print(guard.extent));
     return fmt::format("uindex_t({}) < uindex_t({})", index, print(guard.extent));
   };
-  return predicate.empty() ? "true" : fmt::format("{}", fmt::join(mapped(predicate, text), " && "));
+  const auto test = [&](const Guard& guard) {
+    const std::string safe = safeIterations(guard, loops_);
+    return safe.empty() ? text(guard) : fmt::format("(({}) || {})", safe, text(guard));
+  };
+  return predicate.empty() ? "true" : fmt::format("{}", fmt::join(mapped(predicate, test), " && "));
 }
 
 void IndexPrinter::nameInvariants(const Expr& e, LoopSet loops) {

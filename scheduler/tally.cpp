@@ -57,7 +57,8 @@ class Tallier {
         rereads_(
             anyOf(tiling.bands,
                   [&](const Band& band) { return band.dims == columns_ && band.steps() > 1; })),
-        steps_(tiling.steps()) {
+        steps_(tiling.steps()),
+        guardsAll_(sizes == Sizes::Class || rereads_) {
     for (int i = 0; i < count(tiling.bands); ++i) {
       const Band& band = tiling.bands[i];
       bandSteps_[i] = real(band.steps());
@@ -107,6 +108,10 @@ class Tallier {
 
   [[nodiscard]] DimSet dimsOf(int band, DimSet varying) const {
     return band == 0 && (varying & loose_) != 0 ? varying & loose_ : tiling_.bands[band].dims;
+  }
+  /// The share of a peeled tile that pays for guards: in a held row, only its ends.
+  [[nodiscard]] double peeledEdges() const {
+    return guardsAll_ ? 1 : std::min(1.0, 2.5 / real(tiling_.bands[0].unroll));
   }
   [[nodiscard]] bool isRedone() const { return rereads_ || tiling_.packed; }
 
@@ -236,7 +241,7 @@ class Tallier {
     issue((perRequest * requests.count() + k_.perDivision * requests.divisions) * loads, steps);
     issue(unpacking * requests.elements * passesOf(access.dims, access.passes, isRedone()), steps);
     if (tiling_.bands[0].peeled && requests.unalignedLanes == 0)
-      issue(k_.perPeeledElement * requests.elements * loads, steps);
+      issue(k_.perPeeledElement * peeledEdges() * requests.elements * loads, steps);
     issue((k_.perUnalignedPack + k_.perUnalignedByte * requests.width * access.elementBytes) *
               requests.unalignedPacks() * loads,
           steps);
@@ -338,7 +343,8 @@ class Tallier {
   void addRegisters(const Access& access, const Requests& requests) {
     otherRegisters_ += std::min(requests.count(), 16.0) *
                        (k_.perAddress + (requests.guarded ? k_.perGuardedAddress : 0));
-    if (tiling_.bands[0].peeled) otherRegisters_ += k_.perPeeledRequest * requests.count();
+    if (tiling_.bands[0].peeled)
+      otherRegisters_ += k_.perPeeledRequest * peeledEdges() * requests.count();
     if (access.writes) return;
     const double words = requests.count() * std::ceil(requests.width * access.elementBytes / 4);
     const double floats = requests.elements * std::max(1, access.elementBytes / 4);
@@ -414,6 +420,7 @@ class Tallier {
   DimSet columns_;
   bool rereads_;  ///< each pass loads its inputs again
   int64_t steps_;
+  bool guardsAll_;
   std::array<double, 3> bandSteps_{};
   std::array<bool, 3> guarded_{};
 
