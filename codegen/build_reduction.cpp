@@ -28,8 +28,9 @@ class ReductionBuilder {
     const bool isProduct =
         term.kind == Kind::Apply && term.op == ElementOp::Mul && isFloating(term.dtype);
     if (combiner == Combiner::Sum && isProduct) tuple = term.operands;
+    const DataType dtype = computeType(term.dtype);
     Tuple results = {graph_.add({.kind = Kind::Reduce,
-                                 .dtype = dtype_,
+                                 .dtype = dtype,
                                  .operands = std::move(tuple),
                                  .combiner = combiner,
                                  .predicate = predicate,
@@ -75,6 +76,24 @@ class ReductionBuilder {
     const ValueId mean = elements ? apply(ElementOp::Div, {total, n}) : meanOf(total, n);
     const ValueId deviation = graph_.apply(ElementOp::Sub, {x, mean});
     return {mean, over(Combiner::Sum, graph_.apply(ElementOp::Mul, {deviation, deviation})), n};
+  }
+
+  /// An extreme, and then the first place that has it, cost far less than pairs that are compared.
+  /// A zero may lose its sign by that.
+  Tuple firstExtreme(const Tuple& operands, const std::vector<int>& loops,
+                     const Predicate& predicate) {
+    const ValueId x = operands[0];
+    const Combiner plain = combiner_ == Combiner::ArgMax ? Combiner::Max : Combiner::Min;
+    const ValueId extreme = join(plain, {x}, loops, predicate)[0];
+    const ValueId place = graph_.convert(operands[1], DataType::Int32);
+    const ValueId nowhere =
+        graph_.literal(identityOf(Combiner::Min, DataType::Int32)[0], DataType::Int32);
+    const ValueId ifEqual =
+        apply(ElementOp::Where, {apply(ElementOp::Equal, {x, extreme}), place, nowhere});
+    const ValueId found =
+        apply(ElementOp::Where, {apply(ElementOp::Equal, {x, x}), ifEqual, place});
+    return {extreme,
+            graph_.convert(join(Combiner::Min, {found}, loops, predicate)[0], DataType::Int64)};
   }
 
   /// Where each element has a guard of its own, it is cheaper to apply it once than in both passes.
@@ -129,12 +148,15 @@ std::vector<ValueId> buildReduction(ValueGraph& graph, const Loops& loops, const
   const auto inTile = [&](int loop) { return isRegisterTile(loops[loop].type); };
   const auto inBlock = [&](int loop) { return inTile(loop) || isThread(loops[loop].type); };
   Tuple tuple = std::move(operands);
-  if (count(tuple) < infoOf(reduce.combiner).results) {
-    std::vector<int>& first = nest.levels[0];
-    if (nest.levels.size() == 1 && allOf(first, inBlock)) {
-      return builder.twoPasses(tuple, first, nest.predicate, nest.elements);
-    }
-    const std::vector<int> tile = loops.select(loopSetOf(first), isRegisterTile);
+  std::vector<int>& first = nest.levels[0];
+  const bool isAtHand = nest.levels.size() == 1 && allOf(first, inBlock);
+  const std::vector<int> tile = loops.select(loopSetOf(first), isRegisterTile);
+  if (nest.wantsOnlyIndex && graph[tuple[1]].kind == Kind::Position) {
+    if (isAtHand) return builder.firstExtreme(tuple, first, nest.predicate);
+    tuple = builder.firstExtreme(tuple, tile, std::exchange(nest.predicate, {}));
+    std::erase_if(first, inTile);
+  } else if (count(tuple) < infoOf(reduce.combiner).results) {
+    if (isAtHand) return builder.twoPasses(tuple, first, nest.predicate, nest.elements);
     if (reduce.combiner == Combiner::SumExp && !tile.empty() &&
         (loopsOf(nest.predicate) & loopBit(tile.back())) != 0) {
       tuple[0] = builder.masked(tuple[0], std::exchange(nest.predicate, {}));

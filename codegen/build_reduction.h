@@ -11,6 +11,7 @@ struct ReductionNest {
   std::vector<std::vector<int>> levels;  ///< loops, in the order in which they are reduced
   Predicate predicate;
   Expr elements;
+  bool wantsOnlyIndex = false;  ///< of an extreme; and the index fits in 32 bits
 };
 
 /// The results of reducing `operands`, which are values at the nest's index.

@@ -286,6 +286,14 @@ class ValueBuilder {
     return graph_.add({Kind::Same, graph_[value].dtype, {value}, {checked}});
   }
 
+  bool isFirstResultUsed(TensorId reduction) const {
+    for (TensorId id = reduction; id < fusion_.size(); ++id) {
+      if (!fusion_[id].is<op::Component>() && contains(fusion_[id].operands, reduction))
+        return true;
+    }
+    return schedule_.isOutput(reduction);
+  }
+
   std::vector<ValueId> reduced(TensorId id, const Index& index) {
     if (schedule_.stage(id).tensorCores != TensorCores::None) {
       const auto factor = [&](TensorId tensor, const Index& at) { return read(tensor, at); };
@@ -305,6 +313,8 @@ class ValueBuilder {
     const Index full = interleave(node, index, loops_.indexOf(nest, logical));
 
     ReductionNest reduction{.predicate = nest.predicate, .elements = 1};
+    reduction.wantsOnlyIndex = findsIndex(std::get<op::Reduce>(node.op).combiner) &&
+                               !sizes_.wideIndices && !isFirstResultUsed(id);
     for (const int axis : logical) reduction.elements = reduction.elements * sizes_.extents[axis];
     for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
       const LoopSet own = loopsOf(loops_.indexOf(nest, *level));

@@ -189,7 +189,8 @@ class RootFinder {
     const bool pays = cone.instructions >= kWorthStoring ||
                       (isSpread ? cone.followsReduction : cone.loadedBytes > 2 * ownBytes);
     // The last sum of a loss has few threads, so the kernel before it should prepare its terms.
-    const bool finishesRows = cone.finishesReduction && cone.instructions >= kWorthSpreading;
+    const bool finishesRows =
+        cone.finishesReduction && (cone.instructions >= kWorthSpreading || pays);
     if (mayPay && (isShared ? pays : finishesRows)) isRoot_[id] = true;
   }
 

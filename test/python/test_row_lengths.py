@@ -1,4 +1,6 @@
-"""Softmax, sum and amax in each of their dtypes, over short, odd and long rows."""
+"""Softmax, sum, amax and argmax in each of their dtypes, over short, odd and long rows."""
+
+import math
 
 import pytest
 import torch
@@ -32,3 +34,17 @@ def test_sum(dtype, device):
 @pytest.mark.parametrize("dtype", DTYPES, ids=short)
 def test_amax(dtype, device):
     check(lambda x: x.amax(-1), dtype, device)
+
+
+@pytest.mark.parametrize("dtype", [d for d in DTYPES if d != torch.bool], ids=short)
+@pytest.mark.parametrize("find", [torch.argmax, torch.argmin])
+def test_the_first_extreme_wins(find, dtype, device):
+    def among_ties(x):
+        rows = x.clamp(max=2).abs()
+        if not dtype.is_floating_point:
+            return [find(rows, -1)]
+        special = (math.nan, math.inf, -math.inf)
+        marked = [rows.masked_fill(x > 6, value) for value in special]
+        return [find(each, -1) for each in (rows, *marked, rows - math.inf)]
+
+    check(lambda x: torch.stack(among_ties(x.round())), dtype, device)
