@@ -1,5 +1,6 @@
 #include "scheduler/stored_pieces.h"
 
+#include <span>
 #include <utility>
 
 #include "csrc/base/containers.h"
@@ -36,21 +37,27 @@ bool piecesPay(const Fusion& fusion, const Node& concat, const Output& output, D
   });
 }
 
+/// Whether `node` is elementwise, and its other operands are single numbers.
+bool actsOnFirstOperand(const Fusion& fusion, const Node& node) {
+  return node.is<op::Elementwise>() && allOf(std::span(node.operands).subspan(1),
+                                             [&](TensorId id) { return fusion[id].rank() == 0; });
+}
+
 class Sinker {
  public:
   explicit Sinker(const Fusion& fusion)
       : given_(fusion), outputOf_(fusion.size()), isStored_(fusion.size()) {
     for (const Output& output : fusion.outputs()) {
       if (output.overwrites != kNoTensor) continue;
-      outputOf_[output.value] = &output;
-      const Node& node = fusion[output.value];
-      const TensorId source = converts(node) ? node.operands[0] : output.value;
-      isStored_[source] = isStored_[source] || isWorthStoring(fusion, fusion[source], output.value);
+      TensorId source = output.value;
+      for (; actsOnFirstOperand(fusion, fusion[source]); source = fusion[source].operands[0])
+        outputOf_[source] = &output;
+      isStored_[source] = isStored_[source] || isWorthStoring(fusion, fusion[source], output);
     }
   }
 
   TensorView operator()(Fusion& result, Node node, TensorId original) const {
-    if (node.operands.size() != 1 || !result[node.operands[0]].is<op::Concat>())
+    if (node.operands.empty() || !result[node.operands[0]].is<op::Concat>())
       return result.add(std::move(node));
     const Node concat = result[node.operands[0]];
     const int axis = std::get<op::Concat>(concat.op).axis;
@@ -63,11 +70,11 @@ class Sinker {
       };
       return prim::concat(mapped(concat.operands, ofPiece), joined);
     };
-    if (converts(node) && outputOf_[original] != nullptr &&
-        isWorthStoring(result, concat, original)) {
-      const ElementOp op = std::get<op::Elementwise>(node.op).op;
-      return inPieces(axis,
-                      [&](TensorView piece) { return prim::elementwise(op, {piece}, node.dtype); });
+    if (outputOf_[original] != nullptr && isWorthStoring(result, concat, *outputOf_[original])) {
+      return inPieces(axis, [&](TensorView piece) {
+        node.operands[0] = piece.id();
+        return prim::checked(result, node);
+      });
     }
     const std::vector<int> axes = combinedAxes(node);
     if (reduces(node, Combiner::Sum) && isStored_[given_[original].operands[0]] &&
@@ -81,14 +88,15 @@ class Sinker {
 
  private:
   /// Whether `node` is a concatenation of few pieces that can be stored as the given `output`.
-  [[nodiscard]] bool isWorthStoring(const Fusion& fusion, const Node& node, TensorId output) const {
+  [[nodiscard]] bool isWorthStoring(const Fusion& fusion, const Node& node,
+                                    const Output& output) const {
     return node.is<op::Concat>() && node.elements() > 0 &&
            count(node.operands) <= kMaxInlinePieces &&
-           piecesPay(fusion, node, *outputOf_[output], given_[output].dtype);
+           piecesPay(fusion, node, output, given_[output.value].dtype);
   }
 
   const Fusion& given_;
-  std::vector<const Output*> outputOf_;
+  std::vector<const Output*> outputOf_;  ///< that such steps alone make of the value
   std::vector<bool> isStored_;
 };
 

@@ -140,6 +140,15 @@ TEST(Plans, TheGradientOfAGatedUnitComputesEachPieceOnce) {
   EXPECT_THAT(kernels[0].source, Not(HasSubstr("piece_")));
 }
 
+TEST(Plans, StepsAfterAConcatenationMoveIntoItsPieces) {
+  Fusion fusion;
+  const TensorView x = denseInput(fusion, Float16, {70, 96});
+  fusion.output(exp(cat({narrow(x, 1, 48, 48), -narrow(x, 1, 0, 48)}, 1) * 0.5) + 1.0);
+  const auto kernels = expectAgreement({{"scaled pieces", fusion}})[0];
+  ASSERT_EQ(kernels.size(), 1);
+  EXPECT_THAT(kernels[0].source, Not(HasSubstr("piece_")));
+}
+
 TEST(Plans, ATensorAndItsTransposeAreOneKernel) {
   Fusion fusion;
   const TensorView x = denseInput(fusion, Float32, {68, 68});
