@@ -157,7 +157,8 @@ std::vector<Plan> plansFor(const Fusion& concrete, const DeviceDescription& devi
   std::vector<std::pair<double, Plan>> plans;
   double leading = std::numeric_limits<double>::infinity();
   std::vector forms = {LongReductions::Whole, LongReductions::InChunks};
-  if (sizes == Sizes::Exact) forms.push_back(LongReductions::InSlabs);
+  if (sizes == Sizes::Exact)
+    append(forms, std::array{LongReductions::InSlabs, LongReductions::InStrips});
   for (const Fusion& form : preparedForms(concrete, forms)) {
     Planner planner(form, device, sizes);
     std::vector<std::vector<std::vector<int>>> segmentations = {planner.segmentation(kEagerness)};

@@ -34,6 +34,8 @@ constexpr int64_t kResultsPerBlock = 64;
 constexpr int64_t kLeastChunk = 4096;
 /// Of each partial result, so that those are few beside the input.
 constexpr int64_t kLeastTerms = 16;
+constexpr int64_t kLongRow = 4096;
+constexpr int64_t kLeastStrip = 512;
 constexpr int64_t kScanChunk = 2048;
 
 /// A reduction as two: first over the axes that are not in `later`, after one axis is cut in two.
@@ -58,6 +60,30 @@ Stages withShortRunLater(const Node& reduction, std::vector<int>& order) {
   return {run};
 }
 
+/// The most pieces, up to `most`, that an axis falls into. Those of the innermost stay aligned.
+int64_t piecesOf(int64_t extent, bool isInnermost, int64_t most) {
+  const int64_t units = extent / (isInnermost ? std::gcd(extent, kMaxAlignment) : 1);
+  int64_t pieces = std::min(most, units);
+  while (units % pieces != 0) --pieces;
+  return pieces;
+}
+
+/// Cuts a long reduction along memory where the Fusion has one across it too. A kernel can then
+/// take both in one pass, with blocks that each keep to a strip of the columns.
+Stages inStrips(const Fusion& fusion, const Node& reduction, const std::vector<int>& order) {
+  if (order.empty() || combinedAxes(reduction) != Axes{order.back()}) return {};
+  const int axis = order.back();
+  const int64_t length = reduction.logical[axis].extent.value();
+  bool isCrossed = false;
+  for (TensorId id = 0; id < fusion.size() && length >= kLongRow; ++id) {
+    const Node& other = fusion[id];
+    isCrossed |= other.is<op::Reduce>() && !contains(combinedAxes(other), axis) &&
+                 fusion[other.operands[0]].shape() == fusion[reduction.operands[0]].shape();
+  }
+  const int64_t pieces = isCrossed ? piecesOf(length, true, length / kLeastStrip) : 1;
+  return pieces > 1 ? Stages{{}, axis, pieces} : Stages{};
+}
+
 /// Leaves the outermost reduced axes for later, until there is work for enough blocks.
 Stages inChunks(const Node& reduction, const std::vector<int>& order, LongReductions form,
                 Stages stages) {
@@ -74,11 +100,7 @@ Stages inChunks(const Node& reduction, const std::vector<int>& order, LongReduct
   if (wanted < 4) return stages;
   for (const int axis : order) {
     if (reduction.logical[axis].type != IterType::Reduction || wanted < 2) continue;
-    // Pieces of the innermost axis stay aligned.
-    const int64_t units =
-        extentOf(axis) / (axis == order.back() ? std::gcd(extentOf(axis), kMaxAlignment) : 1);
-    int64_t pieces = std::min(wanted * 3 / 2, units);
-    while (units % pieces != 0) --pieces;
+    const int64_t pieces = piecesOf(extentOf(axis), axis == order.back(), wanted * 3 / 2);
     if (pieces < extentOf(axis))
       return pieces * 3 < wanted ? stages : Stages{stages.later, axis, pieces};
     stages.later.push_back(axis);
@@ -163,7 +185,10 @@ Fusion splitReductions(const Fusion& fusion, LongReductions form) {
     std::vector<int> order = filtered(memory.axes(fusion[original].operands[0]),
                                       [&](int axis) { return node.logical[axis].extent != 1; });
     Stages stages = withShortRunLater(node, order);
-    if (form != LongReductions::Whole) stages = inChunks(node, order, form, stages);
+    if (form == LongReductions::InChunks || form == LongReductions::InSlabs)
+      stages = inChunks(node, order, form, stages);
+    if (form == LongReductions::InStrips && stages.later.empty())
+      stages = inStrips(fusion, node, order);
     if (stages.later.empty() && stages.cutAxis < 0) return result.add(std::move(node));
     return (results[original] = reduceInStages(result, node, stages))[0];
   });

@@ -12,6 +12,7 @@ enum class LongReductions : uint8_t {
   Whole,     ///< in one kernel, whose blocks wait for each other
   InChunks,  ///< as one reduction of each chunk, and another over the chunks
   InSlabs,   ///< likewise, with chunks for blocks that each take whole rows of the results
+  InStrips,  ///< long rows are cut, if their columns are reduced too
 };
 
 /// Settles the rounding of a concrete Fusion, simplifies it, and rewrites its reductions and scans

@@ -84,7 +84,7 @@ int64_t flatAlignment(const Work& work, const Tiling& tiling, const Access& acce
 std::optional<StagedStore> stagedStoreFor(const Work& work, const Tiling& tiling,
                                           const Access& access) {
   const std::vector<Band>& bands = tiling.bands;
-  if (!access.writes || access.overwritesInput || access.dims != tiling.dims() || bands[0].peeled ||
+  if (!access.canBeStaged || access.dims != tiling.dims() || bands[0].peeled ||
       bands[0].dims == 0 || bands[1].dims == 0)
     return std::nullopt;
   for (const int band : {0, 1}) {

@@ -114,7 +114,9 @@ class Tracer {
     const Index index = indexOf(output.value, visibleAxes(fusion_[output.value]));
     const int value = visit(output.value, index);
     Step step = access(output.value, true, offsetOf(index, output.strides), output.alignment);
-    work_.accesses.back().overwritesInput = output.overwrites != kNoTensor;
+    work_.accesses.back().canBeStaged =
+        output.overwrites == kNoTensor && !fusion_[output.value].is<op::Reduce>() &&
+        std::ranges::count(fusion_.outputs(), output.value, &Output::value) == 1;
     step.operands = {value};
     step.isSink = true;
     // An output that has only some of the rows or columns numbers them differently.

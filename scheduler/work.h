@@ -29,7 +29,8 @@ struct Access {
   /// The constant part of the offset, and the alignment in bytes that the address has without it.
   int64_t shift = 0;
   int unshiftedAlignment = 1;
-  bool overwritesInput = false;
+  /// The only store of a tensor that is no reduction, to fresh memory.
+  bool canBeStaged = false;
 
   static constexpr int64_t kIrregular = int64_t{1} << 60;
 };

@@ -71,7 +71,7 @@ TEST(RandomPlans, EveryStrategyAgreesWithTheReference) {
   expectAgreement(cases);
 }
 
-/// An input and a result in any two layouts, with a softmax or a reshape between them.
+/// An input and a result in any two layouts, with a softmax, a reshape or a sum between them.
 Fusion changeOfLayout(Dice& dice) {
   Dims sizes(2 + dice.below(3));
   for (int64_t& size : sizes)
@@ -81,6 +81,8 @@ Fusion changeOfLayout(Dice& dice) {
   TensorView x = denseInput(fusion, dtype, sizes, dice.permutation(count(sizes))) * 2;
   if (dice.oneIn(2)) x = softmax(x, dice.below(x.rank()));
   if (dice.oneIn(2) && x.rank() > 2) x = reshape(x, {x.size(0), product(sizes) / sizes[0]});
+  if (dice.oneIn(3) && x.rank() > 2) x = sum(x, {dice.below(x.rank())}, dice.oneIn(2));
+  if (dice.oneIn(4)) fusion.output(x + 1.0);
   fusion.output(x, toShape(denseStrides(x.node().sizes(), dice.permutation(x.rank()))));
   return fusion;
 }
@@ -103,6 +105,16 @@ TEST(RandomPlans, StagedStoresAllLowerAndAgreeWithTheReference) {
     }
   }
   expectAgreement(cases);
+}
+
+TEST(RandomPlans, RowsTooLongForABlockAreSummedInStripsWithTheirColumns) {
+  EXPECT_TRUE(anyOf(candidatePlans(rowAndColumnSums(500, 40'000), {}), [](const Plan& plan) {
+    return plan.segments[0].schedule.strategy() == "rows_and_columns";
+  }));
+  const Fusion fusion = rowAndColumnSums(12, 5000);
+  const Fusion strips = prepareForScheduling(fusion, LongReductions::InStrips);
+  ASSERT_FALSE(strips == prepareForScheduling(fusion));
+  expectAgreement({{"strips", fusion, choosePlan(strips, deviceDescription(), Sizes::Exact)}});
 }
 
 TEST(RandomPlans, EveryFormOfALongReductionAgreesWithTheReference) {
