@@ -54,7 +54,7 @@ struct CostCoefficients {
   // Memory.
   double usableBandwidth = 0.95;
   double runOverheadBytes = 11;
-  double splitSectorBytes = 64;  ///< for the ends of a written run
+  double splitSectorBytes = 20;  ///< for the ends of a written run
   double l2Speedup = 2.7;
   double l2HitCost = 0.345;
   double partialStore = 1.3;

@@ -111,7 +111,7 @@ class Tallier {
   }
   /// The share of a peeled tile that pays for guards: in a held row, only its ends.
   [[nodiscard]] double peeledEdges() const {
-    return guardsAll_ ? 1 : std::min(1.0, 2.5 / real(tiling_.bands[0].unroll));
+    return guardsAll_ ? 1 : std::clamp(2.5 / real(tiling_.bands[0].unroll), 0.5, 1.0);
   }
   [[nodiscard]] bool isRedone() const { return rereads_ || tiling_.packed; }
 
@@ -225,6 +225,7 @@ class Tallier {
         steps * (fills * conflicts + requests.count() * lines * k_.cyclesPerStagedLine);
     tally_.sharedBytes += requests.elements * real(tiling_.threads()) * access.elementBytes;
     tally_.barriers += steps;
+    otherRegisters_ += k_.perLateWord * requests.count();
     addTraffic(access, requests, 1, 0);
   }
 
@@ -343,8 +344,7 @@ class Tallier {
   void addRegisters(const Access& access, const Requests& requests) {
     otherRegisters_ += std::min(requests.count(), 16.0) *
                        (k_.perAddress + (requests.guarded ? k_.perGuardedAddress : 0));
-    if (tiling_.bands[0].peeled)
-      otherRegisters_ += k_.perPeeledRequest * peeledEdges() * requests.count();
+    if (tiling_.bands[0].peeled) otherRegisters_ += k_.perPeeledRequest * requests.count();
     if (access.writes) return;
     const double words = requests.count() * std::ceil(requests.width * access.elementBytes / 4);
     const double floats = requests.elements * std::max(1, access.elementBytes / 4);

@@ -57,7 +57,7 @@ class ColumnCover {
     const int64_t vectors = columns.vector * tiling.bands[1 - position_].tile();
 
     tiling.strategy = looped;
-    for (const int64_t unroll : powersOfTwo(2, vectors >= 4 ? 8 : 16)) {
+    for (const int64_t unroll : powersOfTwo(vectors >= 32 ? 1 : 2, vectors >= 4 ? 8 : 16)) {
       columns.unroll = unroll;
       if (unroll < loads && tiling.bands[1 - position_].unroll == 1)
         proposals_.tilings.push_back(tiling);

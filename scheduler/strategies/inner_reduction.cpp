@@ -14,6 +14,7 @@ namespace {
 constexpr ColumnNames kNames = {"reduce_rows", "held_rows", "cluster_rows", "grid_rows"};
 constexpr int64_t kCoarseColumns = 2048;
 constexpr int64_t kMaxTileOfShortRows = 32;
+constexpr int64_t kWeightedRows = 4;
 
 /// Scalar loads pay for each idle lane, so their longer rows have a class between the powers of
 /// two.
@@ -48,6 +49,18 @@ int64_t rowsThatShare(const Problem& problem) {
   return share ? std::gcd(problem.work.domain.dims[rows.back()].extent, kNestedVector) : 1;
 }
 
+/// Whether a single pass loads more for each column, as its weights, than for each element. A
+/// thread then takes several rows, even long ones.
+bool isHeavilyWeighted(const Problem& problem) {
+  int excess = 0;
+  for (const Access& access : problem.work.accesses) {
+    if ((access.dims & problem.columns()) == 0) continue;
+    excess += (access.dims & problem.rows()) == 0 ? access.elementBytes : -access.elementBytes;
+  }
+  return excess > 0 && problem.work.passes() == 1 &&
+         problem.work.domain.elements(problem.rows()) >= kWeightedRows;
+}
+
 /// The innermost rows, if they all read one row of a tensor that others do not, as those of a
 /// sample read its mask. A thread that stays among them loads that row once.
 DimSet rowsOfOneBatch(const Problem& problem) {
@@ -73,7 +86,7 @@ Proposals innerReduction(const Problem& problem) {
     return decline("no large tensor is dense along the reduced axes");
 
   Proposals proposals;
-  const int64_t sharers = rowsThatShare(problem);
+  const int64_t sharers = isHeavilyWeighted(problem) ? kWeightedRows : rowsThatShare(problem);
   const Band batch = problem.band(problem.sizes == Sizes::Exact ? rowsOfOneBatch(problem) : 0);
   const Band batches = problem.band(problem.rows() & ~batch.dims);
   const auto cover = [&](std::vector<Band> bands) {

@@ -156,6 +156,29 @@ TEST(OddRows, ArePeeledInATransposedTensorAndBesideASlicedOne) {
   expectAgreementOfSome(sliced, isPeeled);
 }
 
+TEST(RowsAndColumns, ServeANormAcrossMemory) {
+  for (const int64_t pixels : {520, 1521}) {
+    Fusion fusion;
+    const TensorView x = denseInput(fusion, BFloat16, {pixels % 2 == 0 ? 3 : 1, 21, pixels});
+    const TensorView shares = softmax(cast(x, Float32), 1);
+    fusion.output(cast(shares, BFloat16));
+    fusion.output(sum(shares, {0, 2}));
+    expectAgreementOfSome(fusion, [&](const Tiling& tiling) {
+      return tiling.strategy == "rows_and_columns" && tiling.bands[0].vector > 1 &&
+             tiling.steps() > 1 && tiling.stagesStores == (pixels % 2 == 1);
+    });
+  }
+}
+
+TEST(RowsThatShareATensor, AreLoopedOverTogetherIfTheirWeightsAreHeavy) {
+  Fusion fusion;
+  const TensorView x = cast(denseInput(fusion, Float16, {7, 9001}), Float32);
+  fusion.output(sum(x * denseInput(fusion, Float32, {9001}), {1}));
+  expectAgreementOfSome(fusion, [](const Tiling& tiling) {
+    return tiling.strategy == "reduce_rows" && tiling.bands[1].vector > 1 && tiling.steps() > 1;
+  });
+}
+
 TEST(StagedStores, ServeMisalignedAndTransposedResults) {
   for (const int64_t kept : {1001, 1002}) {
     for (const bool loops : {false, true}) {
@@ -164,6 +187,9 @@ TEST(StagedStores, ServeMisalignedAndTransposedResults) {
       });
     }
   }
+  expectAgreementOfSome(scaledSoftmax({3, 21, 17, 17}, 1), [](const Tiling& tiling) {
+    return tiling.stagesStores && tiling.bands.size() == 3;
+  });
   Fusion fusion;
   const TensorView x = denseInput(fusion, Float16, {21, 1000});
   const TensorView shifted = x - amax(x, {0}, true);
