@@ -188,7 +188,7 @@ Fusion splitReductions(const Fusion& fusion, LongReductions form) {
     if (form == LongReductions::InChunks || form == LongReductions::InSlabs)
       stages = inChunks(node, order, form, stages);
     if (form == LongReductions::InStrips && stages.later.empty())
-      stages = inStrips(fusion, node, order);
+      stages = inStrips(fusion, fusion[original], order);
     if (stages.later.empty() && stages.cutAxis < 0) return result.add(std::move(node));
     return (results[original] = reduceInStages(result, node, stages))[0];
   });

@@ -111,9 +111,10 @@ TEST(RandomPlans, RowsTooLongForABlockAreSummedInStripsWithTheirColumns) {
   EXPECT_TRUE(anyOf(candidatePlans(rowAndColumnSums(500, 40'000), {}), [](const Plan& plan) {
     return plan.segments[0].schedule.strategy() == "rows_and_columns";
   }));
-  const Fusion fusion = rowAndColumnSums(12, 5000);
+  Fusion fusion = rowAndColumnSums(12, 5000);
+  fusion.output(amax(exp(TensorView(fusion, fusion.inputs()[0])), {1}));
   const Fusion strips = prepareForScheduling(fusion, LongReductions::InStrips);
-  ASSERT_FALSE(strips == prepareForScheduling(fusion));
+  for (TensorId id = 0; id < strips.size(); ++id) EXPECT_LT(strips[id].reducedElements(), 5000);
   expectAgreement({{"strips", fusion, choosePlan(strips, deviceDescription(), Sizes::Exact)}});
 }
 
