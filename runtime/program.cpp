@@ -78,8 +78,13 @@ void Program::State::adoptWinner(Plan plan, const LoweredPlan& lowered) {
 void Program::State::buildExact() {
   const std::lock_guard lock(mutex_);
   passFaultPoint(FaultPoint::Schedule);
-  const Variant& chosen = lowerAndKeep(choosePlan(fusion_, device_.description(), Sizes::Exact));
-  if (chosen.launches.fits()) exact_ = &chosen;
+  try {
+    const Variant& chosen = lowerAndKeep(choosePlan(fusion_, device_.description(), Sizes::Exact));
+    if (chosen.launches.fits()) exact_ = &chosen;
+  } catch (const ScheduleError&) {
+    // The cost model only estimates shared memory. The kernels of the class need less of it.
+    exact_ = nullptr;
+  }
 }
 
 const Program::State::Variant& Program::State::buildFirstChoice() {
