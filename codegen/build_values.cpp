@@ -203,13 +203,14 @@ class ValueBuilder {
 
   ValueId load(TensorId input, const Shape& strides, const Index& index) {
     const Expr offset = offsetOf(index, strides);
-    const Value read{.kind = Kind::Read,
-                     .dtype = fusion_[input].dtype,
-                     .which = positionOf(fusion_.inputs(), input),
-                     .index = offset,
-                     .predicate = guardsOf(offset)};
+    Value read{.kind = Kind::Read,
+               .dtype = fusion_[input].dtype,
+               .which = positionOf(fusion_.inputs(), input),
+               .index = offset,
+               .predicate = guardsOf(offset)};
     const auto overwrites = [&](const Output& output) { return output.overwrites == input; };
     if (fillsTiles_ || anyOf(fusion_.outputs(), overwrites)) return graph_.add(read);
+    read.mayFillHoles = true;
     const Index last =
         mapped(fusion_[input].shape(), [](const Expr& extent) { return extent - 1; });
     const Expr span = offsetOf(last, strides) + 1;

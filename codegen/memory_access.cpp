@@ -12,6 +12,8 @@
 namespace braze {
 namespace {
 
+constexpr int64_t kLeastClampedLoads = 4;
+
 bool isVectorize(ParallelType type) { return type == ParallelType::Vectorize; }
 
 bool isDenseAlong(int lane, const Value& access, const Loops& loops) {
@@ -114,6 +116,38 @@ Block loadLoosely(Value read, const Expr& span, const Buffer& buffer, const Pack
   return inLoops({}, rows, transferUnderGuards(read, buffer, tile, pack, loops));
 }
 
+/// The compiler makes loads wait for each other to keep few guards at once. So where a tile has
+/// many that only a launch's sizes decide, its holes load the last place of their axis instead.
+std::optional<Block> loadClamped(const Value& read, const Buffer& buffer, const PackedTile& tile,
+                                 const std::string& pack, const Loops& loops) {
+  const LoopSet lane = loopSetOf(tile.laneLoops());
+  if (!read.mayFillHoles || loops.iterations(tile.outer).value() < kLeastClampedLoads ||
+      !loops.select(read.loops, isSerial).empty() || (loopsOf(read.predicate) & lane) != 0)
+    return std::nullopt;
+  Expr rest = tile.lane < 0 ? read.index : substituteLoop(read.index, tile.lane, 0);
+  Predicate predicate = read.predicate;
+  Code offset = Expr(0);
+  for (const Guard& guard : read.predicate) {
+    if (guard.extent.isConstant() || !loops.guardsHole(guard)) continue;
+    const Expr place = makeAtom(Atom::Kind::Within, guard.index, guard.extent);
+    const auto at = [&](int64_t value) {
+      return substitute(rest, [&](const Atom& atom) {
+        return atom == *place.asAtom() ? std::optional<Expr>(value) : std::nullopt;
+      });
+    };
+    const Expr stride = at(1) - at(0);
+    if (!stride.isUniform() || stride == 0 || at(0) + stride * place != rest) continue;
+    offset = Code("{0} + clampIndex<index_t, uindex_t>({1}, {2}) * ({3})",
+                  {offset, guard.index, guard.extent, stride});
+    rest = at(0);
+    std::erase(predicate, guard);
+  }
+  if (predicate == read.predicate) return std::nullopt;
+  const Code load(fmt::format("load<{}>({} + ({{0}} + {{1}}))", tile.width(loops), buffer.name),
+                  {offset, rest});
+  return inLoops({}, predicate, {{Assign{pack, load}}});
+}
+
 }  // namespace
 
 int denseLane(const Value& access, const Loops& loops) {
@@ -169,6 +203,7 @@ std::string subscripted(std::string name, const std::vector<int>& tile, const Lo
 Block transferPack(const Value& access, const Buffer& buffer, const PackedTile& tile,
                    const std::string& pack, const Loops& loops) {
   if (access.span) return loadLoosely(access, *access.span, buffer, tile, pack, loops);
+  if (auto clamped = loadClamped(access, buffer, tile, pack, loops)) return std::move(*clamped);
   const bool byOneThread =
       anyOf(access.predicate, [](const Guard& guard) { return guard.extent == 1; });
   if (access.kind == Value::Kind::Read || access.predicate.empty() || byOneThread)

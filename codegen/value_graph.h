@@ -72,6 +72,7 @@ struct Value {
   Combiner combiner = Combiner::Sum;
   bool approximate = false;
   bool sharesDivisor = false;  ///< a Div whose divisor is broadcast
+  bool mayFillHoles = false;   ///< a Read whose users do not need 0 where `predicate` fails
   Fill fill = Fill::Now;
   op::Constant literal;
   Expr index;

@@ -11,6 +11,12 @@ __device__ __forceinline__ int knownBelow(uint32_t number, uint32_t limit) {
   return number;
 }
 
+// clampIndex: the last place, for a hole.
+template <class Index, class Unsigned>
+__device__ __forceinline__ Index clampIndex(Index at, Index extent) {
+  return Unsigned(at) < Unsigned(extent - 1) ? at : extent - 1;
+}
+
 // Divisor: divides a number below 2^31 by multiplying, with constants from the host.
 struct Divisor {
   uint32_t factor, shift;
