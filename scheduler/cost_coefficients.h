@@ -47,6 +47,7 @@ struct CostCoefficients {
   double shuffle = 0.00321;
   double blockExchange = 0.0125;
   double clusterExchange = 1.3;
+  double loneClusterExchange = 0.5;  ///< where each block has a multiprocessor to itself
   double gridExchange = 1.18;
   double secondGridExchange = 0.512;
   double perUnrolledInstruction = 0.000903;

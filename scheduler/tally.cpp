@@ -390,7 +390,8 @@ class Tallier {
     }
     if (band.cluster > 1) {
       instructions += real(band.cluster) * (words + joins);
-      latency += k_.clusterExchange;
+      latency +=
+          tiling_.blocks() <= device_.multiprocessors ? k_.loneClusterExchange : k_.clusterExchange;
       tally_.sharedBytes += real(band.cluster) * teams * bytes;
     }
     if (band.blocks > 1) {

@@ -14,6 +14,7 @@ namespace {
 constexpr ColumnNames kNames = {"reduce_rows", "held_rows", "cluster_rows", "grid_rows"};
 constexpr int64_t kCoarseColumns = 2048;
 constexpr int64_t kMaxTileOfShortRows = 32;
+constexpr int64_t kTinyElements = 32768;
 constexpr int64_t kWeightedRows = 4;
 
 /// Scalar loads pay for each idle lane, so their longer rows have a class between the powers of
@@ -24,17 +25,18 @@ int64_t shortRowClass(int64_t length, int64_t vector) {
   return vector == 1 && length > 256 && length <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 
-/// One tiling for each class of lengths, whatever the other sizes are, so that few kernels serve
-/// all.
+/// One tiling for each class of lengths, so that few kernels serve all numbers of rows. Only scalar
+/// loads have a second, since a tiny kernel takes as long as one thread's share.
 Tiling shortRows(const Work& work, Band columns, Band rows) {
   columns.extent = shortRowClass(work.domain.elements(columns.dims), columns.vector);
   const int64_t packs = columns.extent / columns.vector;
-  const int64_t scalarLoads = packs % 3 == 0 ? 12 : packs >= 256 ? 8 : 4;
+  const bool isTiny = rows.extent * columns.extent <= kTinyElements;
+  const int64_t scalarLoads = (packs % 3 == 0 ? 12 : packs >= 256 ? 8 : 4) / (isTiny ? 4 : 1);
   columns.unroll = std::min<int64_t>(packs, columns.vector > 1 ? 2 : scalarLoads);
   columns.threads = packs / columns.unroll;
   columns.blocks = 1;
   rows.threads = ceilDiv(128, columns.threads);
-  rows.unroll = columns.vector == 1 ? 2 : 1;
+  rows.unroll = columns.vector == 1 && !isTiny ? 2 : 1;
   return {work.passes() > 1 ? kNames.held : kNames.looped, {columns, rows}};
 }
 
