@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cctype>
-#include <limits>
 #include <utility>
 
 #include "codegen/device_helpers.h"
@@ -39,10 +38,8 @@ class StatementPrinter {
   /// Takes a flat thread or block index apart into the parallel loops.
   void decode(int flat, const char* builtin, const std::vector<int>& parts) {
     if (parts.empty()) return;
-    const Expr& extent = loops_[flat].extent;
-    line(fmt::format("const index_t {} = knownBelow({}, {});",
-                     loops_[parts.size() == 1 ? parts[0] : flat].name, builtin,
-                     extent.isConstant() ? extent.value() : std::numeric_limits<int32_t>::max()));
+    line(fmt::format("const index_t {} = {};", loops_[parts.size() == 1 ? parts[0] : flat].name,
+                     builtin));
     if (parts.size() == 1) return;
     const Index index = delinearize(loops_[flat].variable, loops_.extents(parts));
     for (int i = 0; i < count(parts); ++i) {

@@ -1,16 +1,5 @@
 // Index arithmetic.
 
-// knownBelow: tells the compiler the range of a thread's or a block's number, from which it sees
-// that most guards of an unrolled loop hold.
-__device__ __forceinline__ int knownBelow(uint32_t number, uint32_t limit) {
-#ifdef __CUDA_ARCH__
-  __builtin_assume(number < limit);
-#else
-  if (number >= limit) emulator::failAssertion("the launch is larger than the kernel assumes");
-#endif
-  return number;
-}
-
 // clampIndex: the last place, for a hole.
 template <class Index, class Unsigned>
 __device__ __forceinline__ Index clampIndex(Index at, Index extent) {
