@@ -51,16 +51,19 @@ int64_t rowsThatShare(const Problem& problem) {
   return share ? std::gcd(problem.work.domain.dims[rows.back()].extent, kNestedVector) : 1;
 }
 
-/// Whether a single pass loads more for each column, as its weights, than for each element. A
-/// thread then takes several rows, even long ones.
+/// Whether one pass over long rows loads more for each column, as its weights, than for each
+/// element. A thread then takes several rows at each step.
 bool isHeavilyWeighted(const Problem& problem) {
+  const Work& work = problem.work;
+  if (work.passes() > 1 || work.domain.elements(problem.columns()) <= kCoarseColumns ||
+      work.domain.elements(problem.rows()) < kWeightedRows)
+    return false;
   int excess = 0;
-  for (const Access& access : problem.work.accesses) {
+  for (const Access& access : work.accesses) {
     if ((access.dims & problem.columns()) == 0) continue;
     excess += (access.dims & problem.rows()) == 0 ? access.elementBytes : -access.elementBytes;
   }
-  return excess > 0 && problem.work.passes() == 1 &&
-         problem.work.domain.elements(problem.rows()) >= kWeightedRows;
+  return excess > 0;
 }
 
 /// The innermost rows, if they all read one row of a tensor that others do not, as those of a
