@@ -18,6 +18,7 @@ bool variesInBlock(ParallelType type) { return !selectsTile(type); }
 /// of a tile whose own loads are guarded.
 Expr withoutTileMarks(const Loops& loops, const Expr& e) {
   return substitute(e, [&](const Atom& atom) -> std::optional<Expr> {
+    // Where there are more threads than the tile needs, the spare ones take its first place.
     if (atom.kind == Atom::Kind::Within && atom.right == 1) return 0;
     if (atom.kind != Atom::Kind::Within || loops.select(atom.loops, selectsTile).empty())
       return std::nullopt;

@@ -8,9 +8,8 @@
 namespace braze {
 
 /// A read of `tensor`, which is in shared memory, at `index`, with the writes that fill the tile
-/// around that index. `valueAt` gives the tensor's value at any index. If the reader has the
-/// tensor's shape, the values of its axes in `alike` spare working out those that the tensor has
-/// too.
+/// around that index. `valueAt` gives the tensor's value at any index. A reader of the same shape
+/// gives the values of its own axes in `alike`, which the tensor's counterparts then take.
 [[nodiscard]] ValueId buildSharedRead(ValueGraph& graph, Loops& loops, const Schedule& schedule,
                                       const SymbolicSizes& sizes, TensorId tensor,
                                       const Index& index, const AxisValues& alike,

@@ -19,7 +19,7 @@ struct TileAxes {
 
 [[nodiscard]] TileAxes tileAxes(const Schedule& schedule, const Stage& stage);
 
-/// The axis of `tensor` that the same splits and merges make as made `axis` of another, or -1.
+/// The axis of `tensor` that is split and merged as `axis` of a tensor of its shape is, or -1.
 [[nodiscard]] int counterpartOf(const Schedule& schedule, int axis, TensorId tensor);
 
 }  // namespace braze

@@ -1,4 +1,4 @@
-// The constants of the cost model, fitted to the times and register counts of candidates on an
+// The constants of the cost model, from the times and register counts of candidates on an
 // H200.
 #pragma once
 

@@ -1,19 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "csrc/ir/fusion.h"
+#include "scheduler/split_reductions.h"
 
 namespace braze {
-
-/// How a reduction to few results may use the whole GPU.
-enum class LongReductions : uint8_t {
-  Whole,     ///< in one kernel, whose blocks wait for each other
-  InChunks,  ///< as one reduction of each chunk, and another over the chunks
-  InSlabs,   ///< likewise, with chunks for blocks that each take whole rows of the results
-  InStrips,  ///< long rows are cut, if their columns are reduced too
-};
 
 /// Settles the rounding of a concrete Fusion, simplifies it, and rewrites its reductions and scans
 /// into forms that run faster. Those change only the order of sums.

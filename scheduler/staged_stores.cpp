@@ -84,8 +84,8 @@ int64_t flatAlignment(const Work& work, const Tiling& tiling, const Access& acce
 std::optional<StagedStore> stagedStoreFor(const Work& work, const Tiling& tiling,
                                           const Access& access) {
   const std::vector<Band>& bands = tiling.bands;
-  if (!access.canBeStaged || access.dims != tiling.dims() || bands[0].peeled ||
-      bands[0].dims == 0 || bands[1].dims == 0)
+  if (!tiling.stagesStores || !access.canBeStaged || access.dims != tiling.dims() ||
+      bands[0].peeled || bands[0].dims == 0 || bands[1].dims == 0)
     return std::nullopt;
   for (const int band : {0, 1}) {
     const AccessPattern pattern(work, access, bands[band].dims);
@@ -102,12 +102,12 @@ std::optional<StagedStore> stagedStoreFor(const Work& work, const Tiling& tiling
 
 std::vector<Tiling> withStagedStores(const Work& work, std::vector<Tiling> tilings) {
   const std::vector<const Access*> major = work.majorAccesses();
-  for (Tiling& tiling : tilings) {
-    tiling.stagesStores = anyOf(major, [&](const Access* access) {
+  for (Tiling& tiling : tilings) tiling.stagesStores = true;
+  return filtered(std::move(tilings), [&](const Tiling& tiling) {
+    return anyOf(major, [&](const Access* access) {
       return stagedStoreFor(work, tiling, *access).has_value();
     });
-  }
-  return filtered(std::move(tilings), [](const Tiling& tiling) { return tiling.stagesStores; });
+  });
 }
 
 void stageStore(Schedule& schedule, const Work& work, const Tiling& tiling, StagedStore store,

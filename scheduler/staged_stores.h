@@ -16,7 +16,7 @@ struct StagedStore {
   bool isFlat;    ///< a block has whole rows that follow each other, so a store may span two
 };
 
-/// How `access` is stored if the Tiling stages its stores; nothing if that could not help it.
+/// Nothing unless the Tiling stages its stores, and that can help `access`.
 [[nodiscard]] std::optional<StagedStore> stagedStoreFor(const Work& work, const Tiling& tiling,
                                                         const Access& access);
 

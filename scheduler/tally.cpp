@@ -109,7 +109,7 @@ class Tallier {
   [[nodiscard]] DimSet dimsOf(int band, DimSet varying) const {
     return band == 0 && (varying & loose_) != 0 ? varying & loose_ : tiling_.bands[band].dims;
   }
-  /// The share of a peeled tile that pays for guards: in a held row, only its ends.
+  /// The share of a peeled tile that pays for guards.
   [[nodiscard]] double peeledEdges() const {
     return guardsAll_ ? 1 : std::clamp(2.5 / real(tiling_.bands[0].unroll), 0.5, 1.0);
   }
@@ -230,9 +230,7 @@ class Tallier {
   }
 
   void add(const Access& access) {
-    if (const auto store =
-            tiling_.stagesStores ? stagedStoreFor(work_, tiling_, access) : std::nullopt)
-      return addStaged(access, *store);
+    if (const auto store = stagedStoreFor(work_, tiling_, access)) return addStaged(access, *store);
     const Requests requests = requestsFor(access);
     const double steps = stepsOf(access.dims);
     const double loads = passesOf(access.dims, access.passes, rereads_);
@@ -421,7 +419,7 @@ class Tallier {
   DimSet columns_;
   bool rereads_;  ///< each pass loads its inputs again
   int64_t steps_;
-  bool guardsAll_;
+  bool guardsAll_;  ///< of a peeled tile, and not only its ends
   std::array<double, 3> bandSteps_{};
   std::array<bool, 3> guarded_{};
 

@@ -47,7 +47,7 @@ void unroll(TensorTiler& tiler, const Domain& domain, int dim) {
 void tileBands(Schedule& schedule, const Work& work, const Tiling& tiling) {
   std::vector<TensorId> staged;
   for (const Access& access : work.accesses) {
-    const auto store = tiling.stagesStores ? stagedStoreFor(work, tiling, access) : std::nullopt;
+    const auto store = stagedStoreFor(work, tiling, access);
     if (!store) continue;
     stageStore(schedule, work, tiling, *store, access.tensor);
     staged.push_back(access.tensor);
