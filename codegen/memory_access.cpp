@@ -128,7 +128,8 @@ std::optional<Block> loadClamped(const Value& read, const Buffer& buffer, const 
   Predicate predicate = read.predicate;
   Code offset = Expr(0);
   for (const Guard& guard : read.predicate) {
-    if (guard.extent.isConstant() || !loops.guardsHole(guard)) continue;
+    const bool isAlikeInBlock = loops.select(guard.index.loops(), isThread).empty();
+    if (guard.extent.isConstant() || isAlikeInBlock || !loops.guardsHole(guard)) continue;
     const Expr place = makeAtom(Atom::Kind::Within, guard.index, guard.extent);
     const auto at = [&](int64_t value) {
       return substitute(rest, [&](const Atom& atom) {
