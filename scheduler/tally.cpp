@@ -301,7 +301,7 @@ class Tallier {
     int64_t run = 1;
     for (const auto& [stride, taken] : std::span(steps.begin(), end)) {
       if (stride > run && real(stride - run) >= kSectorBytes / 2.0 / access.elementBytes)
-        return {run, stride * access.elementBytes % kSectorBytes == 0};
+        return {run, stride % (kSectorBytes / access.elementBytes) == 0};
       run = std::max(run, stride * taken);
     }
     return {run, true};
@@ -321,7 +321,7 @@ class Tallier {
     const Run run = runOf(access);
     const double runBytes = real(run.elements * access.elementBytes);
     const double waste = runBytes >= access.bytes ? 1 : std::max(1.0, kSectorBytes / runBytes);
-    const bool splitsSectors = access.writes && runBytes >= kSectorBytes / 2 && !run.isAligned;
+    const bool splitsSectors = access.writes && 2 * runBytes >= kSectorBytes && !run.isAligned;
     const double overhead = k_.runOverheadBytes + (splitsSectors ? k_.splitSectorBytes : 0);
     tally_.memoryBytes += bytes * std::pow(waste, access.writes ? 0.75 : 0.5) *
                           (1 + overhead / std::max(runBytes, real(kSectorBytes)));
