@@ -35,8 +35,7 @@ class SharedTile {
         tensor_(tensor),
         stage_(schedule.stage(tensor)),
         axes_(tileAxes(schedule, stage_)),
-        logical_(
-            filtered(stage_.logical, [&](int axis) { return !schedule.axes()[axis].reduced; })),
+        logical_(logicalAxes(schedule, tensor, /*reduced=*/false)),
         shape_(pick(sizes.extents, axes_.stored)),
         dtype_(sizes.fusion[schedule.original(tensor)].dtype),
         valueAt_(valueAt) {

@@ -15,6 +15,7 @@
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
+#include "csrc/ir/match.h"
 
 namespace braze {
 namespace {
@@ -101,16 +102,11 @@ class ValueBuilder {
     return count(graph_.buffers) - 1;
   }
 
-  std::vector<int> logicalAxes(TensorId tensor, bool reduced) const {
-    return filtered(schedule_.stage(tensor).logical,
-                    [&](int axis) { return schedule_.axes()[axis].reduced == reduced; });
-  }
-
   void store(int position) {
     const Output& output = fusion_.outputs()[position];
     const DataType dtype = fusion_[output.value].dtype;
     Nest nest = loops_.bind(loopAxes(schedule_, schedule_.stage(output.value), false), 0);
-    const Index index = loops_.indexOf(nest, logicalAxes(output.value, false));
+    const Index index = loops_.indexOf(nest, logicalAxes(schedule_, output.value, false));
     const std::vector<TensorId>& chain = chains_[output.value];
     const TensorId source = chain[std::max(0, positionOf(chain, output.value) - 1)];
     Value write =
@@ -230,7 +226,7 @@ class ValueBuilder {
   ValueId apply(const Node& node, const op::Elementwise& elementwise, const Index& index) {
     std::vector<ValueId> operands =
         mapped(positions(node.operands), [&](int i) { return operand(node, i, index); });
-    if (elementwise.op == ElementOp::Cast || elementwise.op == ElementOp::Round) {
+    if (converts(node)) {
       return graph_.convert(operands[0], node.dtype);
     }
     const bool isRepresentable =
@@ -308,8 +304,8 @@ class ValueBuilder {
       append(axes, levels.back());
     }
     Nest nest = loops_.bind(axes, loopsOf(index));
-    const std::vector<int> logical = logicalAxes(id, /*reduced=*/true);
-    const std::vector<int> kept = logicalAxes(id, /*reduced=*/false);
+    const std::vector<int> logical = logicalAxes(schedule_, id, /*reduced=*/true);
+    const std::vector<int> kept = logicalAxes(schedule_, id, /*reduced=*/false);
     for (int i = 0; i < count(kept); ++i) nest.values[kept[i]] = index[i];
     const Index full = interleave(node, index, loops_.indexOf(nest, logical));
 

@@ -53,7 +53,7 @@ class Placer {
         loops_(loops),
         keepPacked_(schedule.keepsPacked()),
         kernel_{.buffers = graph.buffers},
-        stash_(graph, loops, schedule.stashedSteps(), kernel_) {}
+        stash_(graph, users_, loops, schedule.stashedSteps(), kernel_) {}
 
   Kernel run(const std::vector<ValueId>& early) &&;
 

@@ -34,10 +34,10 @@ bool canStash(const Value& value, const ValueGraph& graph, const Loops& loops) {
 
 }  // namespace
 
-Stash::Stash(const ValueGraph& graph, const Loops& loops, int64_t steps, Kernel& kernel)
+Stash::Stash(const ValueGraph& graph, const std::vector<SinkSet>& users, const Loops& loops,
+             int64_t steps, Kernel& kernel)
     : graph_(graph), loops_(loops), steps_(steps) {
   if (steps == 0) return;
-  const std::vector<SinkSet> users = graph.directUsers();
   const auto loopOf = [&](ValueId id) { return loops.select(graph[id].loops, isSerial)[0]; };
   const std::vector<ValueId> reads =
       filtered(positions(users), [&](ValueId id) { return canStash(graph[id], graph, loops); });

@@ -12,7 +12,9 @@ namespace braze {
 class Stash {
  public:
   /// Adds its buffers to `kernel`. It is empty if `steps` is 0 or no loop reads whole vectors.
-  Stash(const ValueGraph& graph, const Loops& loops, int64_t steps, Kernel& kernel);
+  /// `users` are the graph's direct ones.
+  Stash(const ValueGraph& graph, const std::vector<SinkSet>& users, const Loops& loops,
+        int64_t steps, Kernel& kernel);
 
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   /// Starts all the copies that it has room for.

@@ -35,6 +35,11 @@ std::vector<int> loopAxes(const Schedule& schedule, const Stage& stage, bool red
   return filtered(stage.loops, [&](int axis) { return schedule.axes()[axis].reduced == reduced; });
 }
 
+std::vector<int> logicalAxes(const Schedule& schedule, TensorId tensor, bool reduced) {
+  return filtered(schedule.stage(tensor).logical,
+                  [&](int axis) { return schedule.axes()[axis].reduced == reduced; });
+}
+
 TileAxes tileAxes(const Schedule& schedule, const Stage& stage) {
   TileAxes tile;
   for (const int axis : loopAxes(schedule, stage, /*reduced=*/false)) {
@@ -52,11 +57,8 @@ int counterpartOf(const Schedule& schedule, int axis, TensorId tensor) {
   const LoopAxis& model = schedule.axes()[axis];
   if (model.origin == Origin::Logical) {
     // A copy has only the axes that are not reduced.
-    const auto kept = [&](TensorId id) {
-      return filtered(schedule.stage(id).logical,
-                      [&](int each) { return !schedule.axes()[each].reduced; });
-    };
-    return kept(tensor)[positionOf(kept(model.from[0]), axis)];
+    const int position = positionOf(logicalAxes(schedule, model.from[0], /*reduced=*/false), axis);
+    return logicalAxes(schedule, tensor, /*reduced=*/false)[position];
   }
   const int source = counterpartOf(schedule, model.from[0], tensor);
   const int inner =

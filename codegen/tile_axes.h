@@ -8,6 +8,8 @@ namespace braze {
 
 /// The loops of a stage that are, or are not, reduced: positions in `Schedule::axes()`.
 [[nodiscard]] std::vector<int> loopAxes(const Schedule& schedule, const Stage& stage, bool reduced);
+/// Likewise its logical axes.
+[[nodiscard]] std::vector<int> logicalAxes(const Schedule& schedule, TensorId tensor, bool reduced);
 
 /// The loops of a tensor in shared memory, and the shape of its buffer.
 struct TileAxes {

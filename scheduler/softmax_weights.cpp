@@ -8,6 +8,7 @@
 #include "csrc/ir/match.h"
 #include "csrc/ir/primitives.h"
 #include "csrc/passes/rebuild.h"
+#include "csrc/passes/rounding.h"
 #include "scheduler/online_sums.h"
 
 namespace braze {
@@ -46,24 +47,19 @@ class Cheapener {
   }
 
   TensorView operator()(Fusion& result, Node node, TensorId original) const {
-    if (quick_.contains(original)) return result.add(approximated(std::move(node)));
+    if (quick_.contains(original)) allowApproximation(node);
     if (!isWeight(original) || !isLogSoftmax(fusion_[fusion_[original].operands[0]]))
       return result.add(std::move(node));
     const std::vector<TensorId> parts = result[node.operands[0]].operands;
     const TensorView total(result, result[parts[1]].operands[0]);
     node.operands = {parts[0]};
-    const TensorView weight = result.add(approximated(std::move(node)));
+    allowApproximation(node);
+    const TensorView weight = result.add(std::move(node));
     const TensorView scale = prim::elementwise(ElementOp::Reciprocal, {total}, total.dtype());
     return prim::elementwise(ElementOp::Mul, {weight, scale}, weight.dtype());
   }
 
  private:
-  static Node approximated(Node node) {
-    if (auto* reduce = std::get_if<op::Reduce>(&node.op)) reduce->approximate = true;
-    if (auto* elementwise = std::get_if<op::Elementwise>(&node.op)) elementwise->approximate = true;
-    return node;
-  }
-
   [[nodiscard]] bool isWeight(TensorId id) const {
     return summed_[id] && applies(fusion_[id], ElementOp::Exp) &&
            fusion_[id].dtype == DataType::Float32;

@@ -91,14 +91,6 @@ class Settler {
            use.demand == Demand::Half;
   }
 
-  static void allowApproximation(Node& node) {
-    if (computeType(node.dtype) != DataType::Float32) return;
-    if (auto* reduce = std::get_if<op::Reduce>(&node.op)) reduce->approximate = true;
-    if (auto* elementwise = std::get_if<op::Elementwise>(&node.op)) {
-      elementwise->approximate = !infoOf(elementwise->op).approximateCode.empty();
-    }
-  }
-
   void contract(Node& node) const {
     const bool subtracts = applies(node, ElementOp::Sub);
     if (!subtracts && !applies(node, ElementOp::Add)) return;
@@ -133,6 +125,14 @@ void resolveChoice(Node& node, const Fusion& fusion) {
 }
 
 }  // namespace
+
+void allowApproximation(Node& node) {
+  if (computeType(node.dtype) != DataType::Float32) return;
+  if (auto* reduce = std::get_if<op::Reduce>(&node.op)) reduce->approximate = true;
+  if (auto* elementwise = std::get_if<op::Elementwise>(&node.op)) {
+    elementwise->approximate = !infoOf(elementwise->op).approximateCode.empty();
+  }
+}
 
 Fusion settleArithmetic(const Fusion& fusion) { return Settler(fusion).run(); }
 

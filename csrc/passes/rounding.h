@@ -15,4 +15,7 @@ namespace braze {
 /// longer be differentiated.
 [[nodiscard]] Fusion settleRounding(const Fusion& fusion);
 
+/// Lets `node` take its quick form, if it has one and is computed in float32.
+void allowApproximation(Node& node);
+
 }  // namespace braze

@@ -18,11 +18,10 @@ Proposals flatPointwise(const Problem& problem) {
   Proposals proposals;
   std::vector<Band> bands = problem.vectorized(problem.band(problem.rows(), INT64_MAX));
   // A thread that loops over a short reduction may have no registers for a vector of results.
-  if (problem.work.domain.dimsWith(Dim::Role::Nested) != 0)
-    bands.push_back({bands[0].dims, bands[0].extent});
+  const bool loops = problem.work.domain.dimsWith(Dim::Role::Nested) != 0;
   // The few threads of a tiny kernel would take their lanes' divisions one after the other.
   const int64_t tiny = problem.sizes == Sizes::Exact ? kMaybeTiny : kSurelyTiny;
-  if (bands[0].extent <= tiny * problem.device.multiprocessors)
+  if (loops || bands[0].extent <= tiny * problem.device.multiprocessors)
     addUnique(bands, {bands[0].dims, bands[0].extent});
   for (Band band : bands) {
     for (const int64_t threads : powersOfTwo(128, problem.sizes == Sizes::Exact ? 512 : 128)) {
