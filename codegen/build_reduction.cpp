@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
+#include "csrc/ir/number.h"
 
 namespace braze {
 namespace {
@@ -66,16 +68,8 @@ class ReductionBuilder {
       const ValueId term = graph_.apply(ElementOp::Mul, {scaled, below(operands[1], origin)});
       return {max, over(Combiner::Sum, weight), origin, over(Combiner::Sum, term)};
     }
-    const ValueId one = graph_.literal(1.0, dtype_);
-    const ValueId n = elements ? graph_.convert(graph_.add({.kind = Kind::Position,
-                                                            .dtype = DataType::Int64,
-                                                            .index = *elements}),
-                                                dtype_)
-                               : over(Combiner::Sum, one);
-    const ValueId total = over(Combiner::Sum, x);
-    const ValueId mean = elements ? apply(ElementOp::Div, {total, n}) : meanOf(total, n);
-    const ValueId deviation = graph_.apply(ElementOp::Sub, {x, mean});
-    return {mean, over(Combiner::Sum, graph_.apply(ElementOp::Mul, {deviation, deviation})), n};
+    return elements ? momentsOfAll(x, loops, predicate, *elements)
+                    : momentsOfPart(x, loops, predicate);
   }
 
   /// An extreme, and then the first place that has it, cost far less than pairs that are compared.
@@ -123,11 +117,55 @@ class ReductionBuilder {
                  {apply(ElementOp::Equal, {max, lowest}), graph_.literal(0.0, dtype_), max});
   }
 
-  /// Zero for no elements.
-  ValueId meanOf(ValueId total, ValueId n) {
-    const ValueId divisor = apply(ElementOp::Maximum, {n, graph_.literal(1.0, dtype_)});
-    return graph_.apply(ElementOp::Mul, {total, graph_.apply(ElementOp::Reciprocal, {divisor},
-                                                             /*approximate=*/true)});
+  /// The first mean is off by the rounding of its sum. The sum of the deviations from it corrects
+  /// both results, so that a constant row has a variance of exactly 0.
+  Tuple momentsOfAll(ValueId x, const std::vector<int>& loops, const Predicate& predicate,
+                     const Expr& elements) {
+    using enum ElementOp;
+    const auto total = [&](ValueId term) {
+      return join(Combiner::Sum, {term}, loops, predicate)[0];
+    };
+    const auto number = [&](double value) { return graph_.literal(value, dtype_); };
+    const ValueId n = graph_.convert(
+        graph_.add({.kind = Kind::Position, .dtype = DataType::Int64, .index = elements}), dtype_);
+    const ValueId share = graph_.apply(Reciprocal, {n}, /*approximate=*/true);
+    const double highest = highestFinite(dtype_);
+    const ValueId rough =
+        apply(Minimum,
+              {apply(Maximum, {total(apply(Mul, {x, share})), number(-highest)}), number(highest)});
+
+    // The rounding error of a huge mean would overflow when it is squared.
+    const double huge = std::exp2(std::ceil(std::log2(highest)) / 2);
+    const ValueId isHuge = apply(Less, {number(huge), apply(Abs, {rough})});
+    const ValueId shrink = apply(Where, {isHuge, number(1 / huge), number(1)});
+    const ValueId grow = apply(Where, {isHuge, number(huge), number(1)});
+    const ValueId deviation = apply(Fms, {x, shrink, apply(Mul, {rough, shrink})});
+
+    const ValueId excess = total(deviation);
+    const ValueId squares = total(apply(Mul, {deviation, deviation}));
+    const ValueId quotient = apply(Mul, {excess, share});
+    const ValueId error = apply(Fma, {apply(Fnma, {quotient, n, excess}), share, quotient});
+    const ValueId spread = apply(Maximum, {apply(Fnma, {excess, error, squares}), number(0)});
+    // The error of an infinite excess is NaN.
+    const ValueId shift = apply(Where, {apply(Equal, {error, error}), error, quotient});
+    return {apply(Fma, {shift, grow, rough}), apply(Mul, {apply(Mul, {spread, grow}), grow}), n};
+  }
+
+  /// One thread's own values, which it can cheaply measure from the largest. A constant then has an
+  /// exact mean. There may be no values.
+  Tuple momentsOfPart(ValueId x, const std::vector<int>& loops, const Predicate& predicate) {
+    using enum ElementOp;
+    const auto total = [&](ValueId term) {
+      return join(Combiner::Sum, {term}, loops, predicate)[0];
+    };
+    const ValueId one = graph_.literal(1.0, dtype_);
+    const ValueId n = total(one);
+    const ValueId share =
+        graph_.apply(Reciprocal, {apply(Maximum, {n, one})}, /*approximate=*/true);
+    const ValueId origin = shiftFor(join(Combiner::Max, {x}, loops, predicate)[0]);
+    const ValueId mean = apply(Fma, {total(apply(Sub, {x, origin})), share, origin});
+    const ValueId deviation = apply(Sub, {x, mean});
+    return {mean, total(apply(Mul, {deviation, deviation})), n};
   }
 
   ValueId apply(ElementOp op, Tuple operands) {

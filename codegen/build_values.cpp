@@ -25,9 +25,9 @@ using Kind = Value::Kind;
 /// Whether the result is one of the operands, or zero, but for its sign.
 bool onlyChooses(ElementOp op) {
   using enum ElementOp;
-  return contains(
-      std::array{Neg, Abs, CopySign, Maximum, Minimum, AtLeast, AtMost, Relu, Where, IfPositive},
-      op);
+  return contains(std::array{Neg, Abs, CopySign, Maximum, Minimum, AtLeast, AtMost, RaiseTo,
+                             LowerTo, Relu, Where, IfPositive, IfAboveZero},
+                  op);
 }
 
 bool isBroadcast(const Node& operand, const Node& user) {

@@ -13,6 +13,7 @@
 #include "codegen/split_interior.h"
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
+#include "csrc/base/interrupt.h"
 #include "scheduler/product_tiling.h"
 
 namespace braze {
@@ -82,6 +83,7 @@ void checkFits(const GeneratedKernel& kernel, int residentBlocks, const DeviceDe
 
 GeneratedKernel lower(const Schedule& schedule, const DeviceDescription& device,
                       const std::vector<int>& settledInputs) {
+  checkInterrupt();
   const SymbolicSizes sizes = generalizeSizes(schedule);
   Loops loops(schedule, sizes);
   const ValueGraph graph = buildValues(schedule, sizes, loops);

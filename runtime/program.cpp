@@ -9,6 +9,7 @@
 #include "runtime/program_state.h"
 #include "runtime/stats.h"
 #include "runtime/tuning/queue.h"
+#include "runtime/tuning/tune_program.h"
 #include "runtime/tuning/winners.h"
 
 namespace braze {
@@ -42,8 +43,12 @@ Program::State::State(Fusion concrete, Device& device, const Schedule* schedule)
       device_(device),
       schedule_(schedule != nullptr ? std::optional(*schedule) : std::nullopt) {}
 
+bool Program::State::isTunable() const {
+  return !schedule_ && options().tune != TuneMode::Off && isWorthTiming(device_);
+}
+
 void Program::State::start() {
-  const bool tunable = !schedule_ && options().tune != TuneMode::Off && isWorthTiming(device_);
+  const bool tunable = isTunable();
   if (tunable && adoptStoredWinner()) return;
   if (!schedule_ && options().tune != TuneMode::Off && claimExactKernels(fusion_)) buildExact();
   if (current(/*deterministic=*/false).plan.segments.empty() || !tunable) return;
@@ -136,6 +141,11 @@ Program::Program(Fusion concrete, DeviceIndex device, const Schedule* schedule)
 const Fusion& Program::fusion() const { return state_->fusion(); }
 
 bool Program::isTuned() const { return state_->isTuned(); }
+
+void Program::tune() const {
+  if (state_->isTunable() && !state_->current(/*deterministic=*/false).plan.segments.empty())
+    tuneProgram(*state_);
+}
 
 void Program::run(const CallArguments& arguments) const { state_->run(arguments); }
 

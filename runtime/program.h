@@ -36,6 +36,8 @@ class Program {
   [[nodiscard]] const Fusion& fusion() const;
   /// Whether a tuning winner runs.
   [[nodiscard]] bool isTuned() const;
+  /// Searches for a winner now, unless it has one or tuning does not apply to it.
+  void tune() const;
 
   /// Launches the kernels. Any number of threads may call it at once. If it throws anything but
   /// IndexError or PartialCallError, no input has been written.

@@ -24,6 +24,7 @@ class Program::State : public std::enable_shared_from_this<State> {
   [[nodiscard]] const Fusion& fusion() const { return fusion_; }
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] bool isTuned() const { return winner_ != nullptr; }
+  [[nodiscard]] bool isTunable() const;
 
   /// What a call runs now.
   [[nodiscard]] const Variant& current(bool deterministic) {

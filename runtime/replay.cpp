@@ -9,7 +9,10 @@ namespace braze {
 namespace {
 
 /// The rest of the first line is for people: the device on which the fault was seen.
-constexpr std::string_view kHeading = "Braze replay 1, from ";
+constexpr std::string_view kHeading = "Braze replay 2, from ";
+/// The last line, without which a file is cut short. Format 1 has none.
+constexpr std::string_view kEnd = "\nend";
+constexpr std::string_view kFirstHeading = "Braze replay 1, from ";
 constexpr int64_t kMostBytes = 4 << 20;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
@@ -19,18 +22,27 @@ Fusion readReplay(const std::string& path) {
         "{} is in UTF-16: save it as UTF-8", path);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   std::erase(text, '\r');
-  const size_t lineEnd = text.find('\n');
-  check(text.starts_with(kHeading) && lineEnd != std::string::npos, "{} is not a replay file",
-        path);
+  text.erase(text.find_last_not_of(" \t\n") + 1);
+  const bool isFirstFormat = text.starts_with(kFirstHeading);
+  check(isFirstFormat || text.starts_with(kHeading),
+        "{} is not a replay file, or is one of a newer Braze", path);
+  if (!isFirstFormat) {
+    const size_t end = text.rfind(kEnd);
+    check(end != std::string::npos, "{} is cut short: its last line should be \"end\"", path);
+    text.erase(end + 1, kEnd.size() - 1);
+  }
   // The heading leaves an empty line, so that the lines keep their numbers.
-  return parseFusion(std::string_view(text).substr(lineEnd));
+  Fusion fusion = parseFusion(text.erase(0, text.find('\n')));
+  check(!fusion.outputs().empty(), "{} is cut short: it has no output", path);
+  return fusion;
 }
 
 }  // namespace
 
 std::string saveReplay(const Fusion& concrete, DeviceIndex device) {
-  const std::string text = fmt::format(
-      "{}{}\n{}", kHeading, device == kEmulator ? "the emulator" : "a GPU", toString(concrete));
+  const std::string text =
+      fmt::format("{}{}\n{}end\n", kHeading, device == kEmulator ? "the emulator" : "a GPU",
+                  toString(concrete));
   return writeCacheFile(digestOf(text).substr(0, 12) + ".replay", text);
 }
 

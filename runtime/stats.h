@@ -12,13 +12,14 @@ enum class Counter : uint8_t {
   Compiles,   ///< of kernels that no cache held
   DiskHits,   ///< kernels that came from the disk cache
   Fallbacks,  ///< calls of a group that were handed back to PyTorch
+  Unfused,    ///< operators of fused programs that PyTorch ran
   Programs,   ///< that were planned
   Tuned,      ///< Programs that were given a tuning winner, new or stored
 };
 
 /// In the order of Counter.
-inline constexpr std::array<std::string_view, 6> kCounterNames = {
-    "launches", "compiles", "disk_hits", "fallbacks", "programs", "tuned"};
+inline constexpr std::array<std::string_view, 7> kCounterNames = {
+    "launches", "compiles", "disk_hits", "fallbacks", "unfused", "programs", "tuned"};
 
 /// Counts since the library was loaded.
 extern std::array<std::atomic<int64_t>, kCounterNames.size()> counters;

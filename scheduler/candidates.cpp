@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "csrc/base/interrupt.h"
 #include "scheduler/cost_model.h"
+#include "scheduler/kernel_size.h"
 #include "scheduler/strategies/stash_passes.h"
 #include "scheduler/tally.h"
 
@@ -39,6 +42,25 @@ int mostResidentBlocks(const Work& work, const Tiling& tiling, Sizes sizes,
   return device.residentBlocks(tiling.threads(), std::lround(registers));
 }
 
+/// Loops of one kind and extent are told apart by their order alone. So a tensor that has only one
+/// of two such bands may take the other's loop, and then reads an input at another index than the
+/// one that it is overwritten at.
+bool confusesOverwrite(const Work& work, const Tiling& tiling) {
+  if (!work.overwritesInput) return false;
+  for (const Band& a : tiling.bands) {
+    for (const Band& b : std::span(tiling.bands.data(), &a)) {
+      const auto isAlike = [](int64_t x, int64_t y) { return x > 1 && x == y; };
+      const auto hasJustOne = [&](const Access& access) {
+        return access.writes && ((access.dims & a.dims) == 0) != ((access.dims & b.dims) == 0);
+      };
+      if ((isAlike(a.vector, b.vector) || isAlike(a.unroll, b.unroll)) &&
+          anyOf(work.accesses, hasJustOne))
+        return true;
+    }
+  }
+  return false;
+}
+
 bool isFaster(const RankedTiling& a, const RankedTiling& b) {
   return a.microseconds < b.microseconds;
 }
@@ -51,6 +73,7 @@ std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
   std::vector<RankedTiling> ranked;
   for (Tiling& proposed : tilings) {
     Tiling tiling = withoutIdleBands(std::move(proposed));
+    if (confusesOverwrite(*work, tiling)) continue;
     if (tiling.packed && tiling.residentBlocks == 0)
       tiling.residentBlocks = mostResidentBlocks(*work, tiling, sizes, device);
     const double time = estimate(*work, tiling, sizes, device);
@@ -68,6 +91,8 @@ std::vector<RankedTiling> estimated(const std::shared_ptr<const Work>& work,
 }  // namespace
 
 Ranking rankTilings(const Fusion& fusion, const DeviceDescription& device, Sizes sizes) {
+  checkInterrupt();
+  if (!isShortEnough(fusion)) return {.declined = "the kernel is too large\n"};
   const AxisMap map(fusion);
   Ranking ranking;
   for (const Reference reference : domainReferences(fusion, map)) {

@@ -9,6 +9,10 @@ namespace braze {
 inline constexpr int kMaxValuesInKernel = 640;
 inline constexpr int kMaxAccessesInKernel = 96;
 inline constexpr int kMaxCollectivesInKernel = 16;
+/// See kernel_size.h. The passes recurse along a chain, so its length also bounds their stack.
+inline constexpr int kMaxChainInKernel = 160;
+inline constexpr int kMaxIndexGrowth = 128;
+inline constexpr int kMaxCodeInKernel = 1500;
 /// The longest reduction that a thread does by itself, and the most iterations of several in each
 /// other.
 inline constexpr int64_t kMaxNestedReduction = 32;

@@ -8,6 +8,7 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/primitives.h"
 #include "csrc/passes/rebuild.h"
+#include "scheduler/kernel_size.h"
 #include "scheduler/limits.h"
 #include "scheduler/stored_pieces.h"
 
@@ -25,17 +26,19 @@ struct Cone {
   int values = 0;
   int loads = 0;
   int instructions = 0;
+  int code = 0;
   double loadedBytes = 0;
   bool followsReduction = false;
   bool finishesReduction = false;  ///< it follows one that has as many results as it has elements
 
   /// With room to spare for merging it with others.
   [[nodiscard]] bool fits() const {
-    return values * 3 / 2 < kMaxValuesInKernel && loads * 3 / 2 < kMaxAccessesInKernel;
+    return values * 3 / 2 < kMaxValuesInKernel && loads * 3 / 2 < kMaxAccessesInKernel &&
+           code * 3 / 2 < kMaxCodeInKernel;
   }
 };
 
-TensorView copyOf(TensorView x, DataType dtype) {
+TensorView storedCopy(TensorView x, DataType dtype) {
   return prim::elementwise(ElementOp::Cast, {x}, dtype);
 }
 
@@ -50,6 +53,7 @@ class RootFinder {
         isRoot_[id] = true;
       markFactors(id);
     }
+    cutLongChains();
     findOwners();
     for (TensorId id = 0; id < fusion_.size(); ++id) weigh(id);
     collectRoots();
@@ -70,7 +74,7 @@ class RootFinder {
       const TensorId join = result.size() + count(node.operands);
       int64_t start = 0;
       for (TensorId& piece : node.operands) {
-        piece = copyOf({result, piece}, node.dtype).id();
+        piece = storedCopy({result, piece}, node.dtype).id();
         result_.pieces[piece] = {join, start};
         start += result[piece].sizes()[std::get<op::Concat>(node.op).axis];
       }
@@ -86,12 +90,12 @@ class RootFinder {
       const Node node = fusion_[output.value];
       const bool isFresh = output.overwrites == kNoTensor;
       if (node.operands.empty() || (isFresh && !stored.insert(output.value).second))
-        output.value = copyOf({fusion_, output.value}, node.dtype).id();
+        output.value = storedCopy({fusion_, output.value}, node.dtype).id();
       if (node.elements() > 0) roots.push_back(output.value);
     }
     for (Output& output : outputs) {
       if (output.overwrites != kNoTensor)
-        output.value = copyOf({fusion_, output.value}, fusion_[output.value].dtype).id();
+        output.value = storedCopy({fusion_, output.value}, fusion_[output.value].dtype).id();
       if (fusion_[output.value].elements() > 0) roots.push_back(output.value);
       fusion_.add(output);
     }
@@ -106,6 +110,18 @@ class RootFinder {
     for (const TensorId factor : product->factors) {
       const TensorId source = viewedTensor(fusion_, factor);
       if (!fusion_[source].operands.empty()) isRoot_[source] = true;
+    }
+  }
+
+  void cutLongChains() {
+    std::vector<Chain> chains(fusion_.size());
+    for (TensorId id = 0; id < fusion_.size(); ++id) {
+      const Node& node = fusion_[id];
+      for (const TensorId operand : node.operands) {
+        if (!chains[operand].through(node, fusion_).fits()) isRoot_[operand] = true;
+        if (!isRoot_[operand]) chains[id].join(chains[operand]);
+      }
+      if (!node.operands.empty()) chains[id] = chains[id].through(node, fusion_);
     }
   }
 
@@ -152,6 +168,7 @@ class RootFinder {
       }
       if (const auto* elementwise = node.as<op::Elementwise>())
         cone.instructions += infoOf(elementwise->op).cost;
+      cone.code += codeSizeOf(node);
       for (int i = 0; i < count(node.operands); ++i) {
         pending.emplace_back(node.operands[i],
                              node.is<op::Elementwise>() ? path : mixHash(mixHash(path + 1, id), i));
@@ -162,11 +179,13 @@ class RootFinder {
 
   void weigh(TensorId id) {
     const Node& node = fusion_[id];
-    bounds_.push_back({1, node.is<op::Input>() ? 1 : 0});
+    bounds_.push_back(
+        {.values = 1, .loads = node.is<op::Input>() ? 1 : 0, .code = codeSizeOf(node)});
     if (node.operands.empty() || (owner_[id] == kNoTensor && !isRoot_[id]) || isJoin(id)) return;
     for (const TensorId operand : node.operands) {
       bounds_[id].values += isRoot_[operand] ? 1 : bounds_[operand].values;
       bounds_[id].loads += isRoot_[operand] ? 1 : bounds_[operand].loads;
+      bounds_[id].code += isRoot_[operand] ? 0 : bounds_[operand].code;
     }
     const bool isSpread = largestUser_[id] > node.elements();
     const bool isReducedAgain = owner_[id] >= 0 && fusion_[owner_[id]].is<op::Reduce>() &&

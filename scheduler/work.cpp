@@ -229,6 +229,7 @@ class Tracer {
   void checkOverwrite(int output) {
     const TensorId input = fusion_.outputs()[output].overwrites;
     if (input == kNoTensor) return;
+    work_.overwritesInput = true;
     const Step& write = steps_[stores_[output]];
     // With no rows or columns, only the loose dimensions have threads, and all read the one
     // element.

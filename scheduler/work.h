@@ -73,6 +73,7 @@ struct Work {
   std::vector<Arithmetic> arithmetic;
   std::vector<Collective> collectives;
   std::vector<Contraction> products;
+  bool overwritesInput = false;
 
   [[nodiscard]] std::vector<int> ordered(DimSet set) const;
   /// The accesses that move a good part of the bytes.

@@ -121,14 +121,17 @@ struct alignas(16) Moments {
     third += other.third;
   }
 };
-// Three plain sums are far cheaper than a join at every step.
+// Plain sums are far cheaper than a join at every step. Equal means stay exact, since they are
+// measured from the largest.
 template <class T, int Lanes = T::kLanes, class Real, int N>
 __device__ __forceinline__ void warpReduce(Moments<Real> (&states)[N]) {
 #pragma unroll
   for (int i = 0; i < N && Lanes > 1; ++i) {
     auto& [mean, squares, count] = states[i];
     const Real all = acrossLanes<T, Lanes>(Sum<Real>{count});
-    const Real pooled = acrossLanes<T, Lanes>(Sum<Real>{mean * shareOf(count, all > 0 ? all : 1)});
+    const Real top = acrossLanes<T, Lanes>(Max<Real>{count > 0 ? mean : lowestValue<Real>()});
+    const Real below = count > 0 ? (mean - top) * shareOf(count, all) : 0;
+    const Real pooled = acrossLanes<T, Lanes>(Sum<Real>{below}) + (all > 0 ? top : 0);
     squares =
         acrossLanes<T, Lanes>(Sum<Real>{fma(count * (mean - pooled), mean - pooled, squares)});
     mean = pooled;

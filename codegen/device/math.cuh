@@ -234,6 +234,22 @@ __device__ __noinline__ float outOfLineSine(float a, float turns) {
   return turns == 0.0f ? sinf(a) : cosf(a);
 }
 
+// isFarAngle: whether CUDA's circular functions take their long path, which they would inline
+__device__ inline bool isFarAngle(float a) { return fabsf(a) >= 105615.0f; }
+
+// sine: CUDA's, with the long path out of line
+__device__ inline double sine(double a) { return sin(a); }
+__device__ inline float sine(float a) { return isFarAngle(a) ? outOfLineSine(a, 0.0f) : sinf(a); }
+
+// cosine: likewise
+__device__ inline double cosine(double a) { return cos(a); }
+__device__ inline float cosine(float a) { return isFarAngle(a) ? outOfLineSine(a, 0.5f) : cosf(a); }
+
+// tangent: likewise
+__device__ __noinline__ float outOfLineTangent(float a) { return tanf(a); }
+__device__ inline double tangent(double a) { return tan(a); }
+__device__ inline float tangent(float a) { return isFarAngle(a) ? outOfLineTangent(a) : tanf(a); }
+
 // quickSine: of a + turns * pi, where turns is 0 or 1/2, from a minimax fit around the nearest zero
 __device__ inline float quickSine(float a, float turns) {
   if (!(fabsf(a) <= 32768.0f)) return outOfLineSine(a, turns);

@@ -36,10 +36,12 @@ bool suitsTensorCores(const Fusion& fusion, const MatrixProduct& product) {
 }
 
 TensorId viewedTensor(const Fusion& fusion, TensorId id) {
-  const Node& node = fusion[id];
-  const bool keepsValues = node.isView() || (applies(node, ElementOp::Cast) &&
-                                             fusion[node.operands[0]].dtype == node.dtype);
-  return keepsValues ? viewedTensor(fusion, node.operands[0]) : id;
+  const auto keepsValues = [&](const Node& node) {
+    return node.isView() ||
+           (applies(node, ElementOp::Cast) && fusion[node.operands[0]].dtype == node.dtype);
+  };
+  while (keepsValues(fusion[id])) id = fusion[id].operands[0];
+  return id;
 }
 
 }  // namespace braze

@@ -59,6 +59,7 @@ constexpr auto kEqual = [](const auto& x) { return x.a == x.b; };
 constexpr auto kNotEqual = [](const auto& x) { return x.a != x.b; };
 constexpr auto kSelect = [](const auto& x) { return x.a != 0 ? x.b : x.c; };
 constexpr auto kIfPositive = [](const auto& x) { return x.a <= 0 ? x.c : x.b; };
+constexpr auto kIfAboveZero = [](const auto& x) { return x.a > 0 ? x.b : x.c; };
 
 constexpr auto kPass = [](D d) { return d.g; };
 constexpr auto kNegate = [](D d) { return -d.g; };
@@ -76,6 +77,8 @@ constexpr auto kRows = std::to_array<ElementOpInfo>({
   {Cast, "cast", 1, 0, 1, Given, "{0}", "", kFirst, kFirst, {kPass}},
   {Round, "round", 1, 0, 1, Given, "{0}", "", kFirst, kFirst, {kPass}},
   {Detach, "detach", 1, 0, 0, Common, "{0}", "", kFirst, kFirst},
+  {Copy, "copy", 1, 0, 0, Common, "{0}", "", kFirst, kFirst, {kPass}},
+  {Pin, "pin", 1, 0, 0, Common, "{0}", "", kFirst, kFirst, {kPass}},
   {Add, "add", 2, 0, 1, Arithmetic, "{0} + {1}", "",
    [](R x) { return x.a + x.b; }, [](I x) { return bits(x.a) + bits(x.b); },
    {kPass, kPass}},
@@ -144,13 +147,13 @@ constexpr auto kRows = std::to_array<ElementOpInfo>({
   {Log1p, "log1p", 1, 0, 24, Common, "log1p({0})", "quickLog1p({0})",
    [](R x) { return std::log1p(x.a); }, {},
    {[](D d) { return d.g / (d.a + 1.0); }}},
-  {Sin, "sin", 1, 0, 25, Common, "sin({0})", "quickSine({0}, 0.0f)",
+  {Sin, "sin", 1, 0, 25, Common, "sine({0})", "quickSine({0}, 0.0f)",
    [](R x) { return std::sin(x.a); }, {},
    {[](D d) { return d.g * cos(d.a); }}},
-  {Cos, "cos", 1, 0, 25, Common, "cos({0})", "quickSine({0}, 0.5f)",
+  {Cos, "cos", 1, 0, 25, Common, "cosine({0})", "quickSine({0}, 0.5f)",
    [](R x) { return std::cos(x.a); }, {},
    {[](D d) { return -(d.g * sin(d.a)); }}},
-  {Tan, "tan", 1, 0, 30, Common, "tan({0})", "",
+  {Tan, "tan", 1, 0, 30, Common, "tangent({0})", "",
    [](R x) { return std::tan(x.a); }, {},
    {[](D d) { return d.g * (d.y * d.y + 1.0); }}},
   {Asin, "asin", 1, 0, 25, Common, "asin({0})", "",
@@ -226,6 +229,10 @@ constexpr auto kRows = std::to_array<ElementOpInfo>({
    {[](D d) { return where(d.a >= d.b, d.g, 0.0); }, [](D d) { return where(d.a < d.b, d.g, 0.0); }}},
   {AtMost, "at_most", 2, 0, 1, Common, "minimum({0}, {1})", "", kSmaller, kSmaller,
    {[](D d) { return where(d.a <= d.b, d.g, 0.0); }, [](D d) { return where(d.a > d.b, d.g, 0.0); }}},
+  {RaiseTo, "raise_to", 2, 0, 1, Common, "maximum({0}, {1})", "", kLarger, kLarger,
+   {[](D d) { return where(d.a <= d.b, 0.0, d.g); }}},
+  {LowerTo, "lower_to", 2, 0, 1, Common, "minimum({0}, {1})", "", kSmaller, kSmaller,
+   {[](D d) { return where(d.a >= d.b, 0.0, d.g); }}},
   {Relu, "relu", 1, 0, 1, Common, "maximum({0}, {T}(0))", "", kRelu, kRelu,
    {[](D d) { return ifPositive(d.y, d.g, 0.0); }}},
   {Less, "less", 2, 2, 1, ToBool, "{0} < {1}", "", kLess, kLess},
@@ -238,6 +245,8 @@ constexpr auto kRows = std::to_array<ElementOpInfo>({
    {{{}, [](D d) { return where(d.a, d.g, 0.0); }, [](D d) { return where(d.a, 0.0, d.g); }}}},
   {IfPositive, "if_positive", 3, 0, 2, Common, "{0} <= 0 ? {2} : {1}", "", kIfPositive, kIfPositive,
    {{{}, [](D d) { return ifPositive(d.a, d.g, 0.0); }, [](D d) { return ifPositive(d.a, 0.0, d.g); }}}},
+  {IfAboveZero, "if_above_zero", 3, 0, 2, Common, "{0} > 0 ? {1} : {2}", "", kIfAboveZero, kIfAboveZero,
+   {{{}, [](D d) { return ifAboveZero(d.a, d.g, 0.0); }, [](D d) { return ifAboveZero(d.a, 0.0, d.g); }}}},
   {And, "and", 2, 0, 1, Common, "{0} & {1}", "", {}, [](I x) { return x.a & x.b; }},
   {Or, "or", 2, 0, 1, Common, "{0} | {1}", "", {}, [](I x) { return x.a | x.b; }},
   {Xor, "xor", 2, 0, 1, Common, "{0} ^ {1}", "", {}, [](I x) { return x.a ^ x.b; }},

@@ -14,6 +14,8 @@ enum class ElementOp : uint8_t {
   Cast,    ///< to the node's dtype; its rounding is always kept
   Round,   ///< to the node's floating dtype, as the last step of a composition; may be dropped
   Detach,  ///< the operand, with no derivative
+  Copy,    ///< the operand, as a tensor of its own: a clone, which autograd tells from its source
+  Pin,     ///< the operand, whose bits do not depend on what uses it; see csrc/passes/rounding.h
   Add,
   Sub,
   Mul,
@@ -68,6 +70,8 @@ enum class ElementOp : uint8_t {
   Minimum,
   AtLeast,  ///< as Maximum, but a tie gives the gradient to the first operand
   AtMost,
+  RaiseTo,  ///< as Maximum with a constant bound b; a gets the gradient unless a <= b, so NaN does
+  LowerTo,
   Relu,
   Less,
   LessEqual,
@@ -75,7 +79,8 @@ enum class ElementOp : uint8_t {
   NotEqual,
   SignBit,
   Where,
-  IfPositive,  ///< c where a <= 0 and else b, for a function whose pieces meet at a == 0
+  IfPositive,   ///< c where a <= 0 and else b, for a function whose pieces meet at a == 0
+  IfAboveZero,  ///< likewise, but NaN takes c
   And,
   Or,
   Xor,

@@ -17,6 +17,12 @@ inline bool converts(const Node& node) {
   return applies(node, ElementOp::Cast) || applies(node, ElementOp::Round);
 }
 
+/// Whether it gives its operand as it is, and matters only to rounding or to gradients.
+inline bool annotates(const Node& node) {
+  return applies(node, ElementOp::Detach) || applies(node, ElementOp::Copy) ||
+         applies(node, ElementOp::Pin);
+}
+
 inline bool reduces(const Node& node, Combiner combiner) {
   const auto* reduce = node.as<op::Reduce>();
   return reduce != nullptr && reduce->combiner == combiner;

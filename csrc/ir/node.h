@@ -128,6 +128,8 @@ struct Gather {
 struct Reduce {
   Combiner combiner;
   bool approximate = false;
+  /// The NaNs of a Max or Min share its gradient. Otherwise they make that of each element NaN.
+  bool nansTie = false;
   bool operator==(const Reduce&) const = default;
 };
 

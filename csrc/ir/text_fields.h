@@ -29,6 +29,7 @@ void forEachField(Kind& kind, Field& field) {
   if constexpr (requires { kind.axis; }) field("axis", kind.axis);
   if constexpr (requires { kind.weak; }) field("weak", kind.weak);
   if constexpr (requires { kind.approximate; }) field("approximate", kind.approximate);
+  if constexpr (requires { kind.nansTie; }) field("nans_tie", kind.nansTie);
   if constexpr (std::is_same_v<Plain, op::Pad>) field("before", kind.before);
   if constexpr (std::is_same_v<Plain, op::Slice>) {
     field("start", kind.start);

@@ -25,7 +25,10 @@ TensorView geluGate(TensorView x) {
   return apply(ElementOp::Logistic2, {x * (x * x * (kGeluCubic * kScale) + kGeluLinear * kScale)});
 }
 TensorView smoothRelu(TensorView x) { return apply(ElementOp::Softplus, {x}); }
-TensorView sixths(TensorView x) { return hardTanh(x + 3.0, 0.0, 6.0) * (1.0 / 6); }
+/// With the bounds as first operands, no gradient flows at either, nor for NaN.
+TensorView sixths(TensorView x) {
+  return apply(ElementOp::AtMost, {6.0, apply(ElementOp::AtLeast, {0.0, x + 3.0})}) * (1.0 / 6);
+}
 
 }  // namespace
 
@@ -51,7 +54,7 @@ TensorView mish(TensorView x) {
 }
 
 TensorView leakyRelu(TensorView x, const Operand& slope) {
-  return composed(x, [&](TensorView a) { return ifPositive(a, a, a * slope); });
+  return composed(x, [&](TensorView a) { return ifAboveZero(a, a, a * slope); });
 }
 
 TensorView elu(TensorView x, const Operand& alpha, const Operand& scale,
@@ -79,15 +82,22 @@ TensorView logSigmoid(TensorView x) {
 }
 
 TensorView hardTanh(TensorView x, const Operand& low, const Operand& high) {
-  const DataType dtype = x.dtype();
-  const TensorView raised = applyAs(dtype, ElementOp::AtLeast, {low, x});
-  return applyAs(dtype, ElementOp::AtMost, {high, raised});
+  // Eager's gradient compares with the bounds as they were given, not as a half type rounds them.
+  const DataType wide = computeType(x.dtype());
+  const TensorView raised = applyAs(wide, ElementOp::RaiseTo, {x, low});
+  return roundTo(applyAs(wide, ElementOp::LowerTo, {raised, high}), x.dtype());
 }
 
 TensorView hardSigmoid(TensorView x) { return composed(x, sixths); }
 
 TensorView hardSwish(TensorView x) {
-  return composed(x, [](TensorView a) { return a * sixths(a); });
+  // As in eager, NaN takes the straight piece. The other gets a harmless argument, for its
+  // gradient.
+  return composed(x, [](TensorView a) {
+    const TensorView room = 3.0 - a;
+    const TensorView low = ifAboveZero(room, a, 0.0);
+    return ifAboveZero(room, low * relu(low + 3.0) * (1.0 / 6), a);
+  });
 }
 
 TensorView geluSlope(TensorView x) {

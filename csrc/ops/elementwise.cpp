@@ -58,6 +58,12 @@ TensorView detach(TensorView x) {
   return isFloating(x.dtype()) ? apply(ElementOp::Detach, {x}) : x;
 }
 
+TensorView copyOf(TensorView x) { return prim::elementwise(ElementOp::Copy, {x}, x.dtype()); }
+
+TensorView pin(TensorView x) {
+  return isFloating(x.dtype()) ? prim::elementwise(ElementOp::Pin, {x}, x.dtype()) : x;
+}
+
 TensorView where(TensorView condition, const Operand& a, const Operand& b) {
   check(condition.dtype() == DataType::Bool, "a condition must be bool, not {}",
         nameOf(condition.dtype()));
@@ -75,6 +81,10 @@ TensorView replacing(TensorView x, TensorView value) {
 
 TensorView ifPositive(TensorView x, const Operand& above, const Operand& below) {
   return apply(ElementOp::IfPositive, {x, above, below});
+}
+
+TensorView ifAboveZero(TensorView x, const Operand& above, const Operand& below) {
+  return apply(ElementOp::IfAboveZero, {x, above, below});
 }
 
 TensorView clamp(TensorView x, const Operand& low, const Operand& high) {

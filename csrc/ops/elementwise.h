@@ -92,12 +92,18 @@ inline TensorView relu(TensorView x) { return apply(ElementOp::Relu, {x}); }
 
 /// The same values, through which no gradient flows.
 TensorView detach(TensorView x);
+/// The same values as a tensor of their own, which autograd tells from `x`.
+TensorView copyOf(TensorView x);
+/// The same values, with the same bits in every Fusion that computes and pins them alike.
+TensorView pin(TensorView x);
 /// `value` in the shape of `x`, with a gradient of zero in `x` and not none at all.
 TensorView replacing(TensorView x, TensorView value);
 TensorView where(TensorView condition, const Operand& a, const Operand& b);
 /// `below` where `x` <= 0 and else `above`, for a function whose pieces meet there. Unlike a
 /// comparison it does not force the roundings that feed `x` to be kept.
 TensorView ifPositive(TensorView x, const Operand& above, const Operand& below);
+/// Likewise, but NaN takes `below`.
+TensorView ifAboveZero(TensorView x, const Operand& above, const Operand& below);
 TensorView clamp(TensorView x, const Operand& low, const Operand& high);
 /// Small literal exponents become products and roots, as in eager.
 TensorView pow(const Operand& base, const Operand& exponent);

@@ -89,6 +89,13 @@ TensorView crossEntropy(TensorView logits, TensorView target, const ClassLossOpt
         options.weight.defined()
             ? mean(weighted(logSum - (wide - highest), options.weight), {axis}, true)
             : logSum - (origin - highest) - mean(wide - origin, {axis}, true);
+    if (options.weight.defined() && options.reduction == LossReduction::Mean) {
+      // Eager divides each part by the total weight. If that is zero, one is NaN and one infinite.
+      const auto meanOf = [&](TensorView part) {
+        return overTargets(part, classes, options.reduction, wide.dtype()).loss;
+      };
+      return roundTo(meanOf(losses) * (1.0 - share) + meanOf(even) * share, logits.dtype());
+    }
     losses = losses * (1.0 - share) + even * share;
   }
   return overTargets(losses, classes, options.reduction, logits.dtype()).loss;

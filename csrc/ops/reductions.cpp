@@ -1,6 +1,7 @@
 #include "csrc/ops/reductions.h"
 
 #include <cmath>
+#include <utility>
 
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
@@ -75,6 +76,13 @@ TensorView amin(TensorView x, const Axes& axes, bool keepAxes) {
   return reduced(Combiner::Min, nonEmpty(x, axes), axes, keepAxes);
 }
 
+TensorView extremeOrNan(Combiner combiner, TensorView x, const Axes& axes, bool keepAxes) {
+  if (axes.empty()) return x;
+  Node node = prim::reduce(combiner, {nonEmpty(x, axes)}, axes)[0].node();
+  std::get<op::Reduce>(node.op).nansTie = true;
+  return finished(x.fusion().add(std::move(node)), x.dtype(), axes, keepAxes);
+}
+
 TensorView any(TensorView x, const Axes& axes, bool keepAxes) {
   return reduced(Combiner::Max, cast(x, DataType::Bool), axes, keepAxes);
 }
@@ -100,7 +108,8 @@ TensorView vectorNorm(TensorView x, double order, const Axes& axes, bool keepAxe
     if (order == 0) return sum(replacing(wide, cast(ne(wide, 0), wide.dtype())), axes);
     if (order == 1) return sum(abs(wide), axes);
     if (order == 2) return root(sum(wide * wide, axes), order);
-    if (std::isinf(order)) return order > 0 ? amax(abs(wide), axes) : amin(abs(wide), axes);
+    if (std::isinf(order))
+      return extremeOrNan(order > 0 ? Combiner::Max : Combiner::Min, abs(wide), axes);
     return root(sum(pow(relu(abs(wide)), order), axes), order);
   }();
   return finished(norm, x.dtype(), axes, keepAxes);

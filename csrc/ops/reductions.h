@@ -12,6 +12,8 @@ TensorView mean(TensorView x, const Axes& axes, bool keepAxes = false);
 /// NaN wins. These throw Error for an axis that is known to be empty.
 TensorView amax(TensorView x, const Axes& axes, bool keepAxes = false);
 TensorView amin(TensorView x, const Axes& axes, bool keepAxes = false);
+/// `amax` or `amin`, but where the result is NaN, the elements that are share its gradient.
+TensorView extremeOrNan(Combiner combiner, TensorView x, const Axes& axes, bool keepAxes = false);
 TensorView any(TensorView x, const Axes& axes, bool keepAxes = false);
 TensorView all(TensorView x, const Axes& axes, bool keepAxes = false);
 TensorView logSumExp(TensorView x, const Axes& axes, bool keepAxes = false);

@@ -6,7 +6,9 @@
 
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
+#include "csrc/ir/match.h"
 #include "csrc/ir/primitives.h"
+#include "csrc/ops/elementwise.h"
 #include "csrc/ops/promotion.h"
 #include "csrc/passes/gradient_cut.h"
 #include "csrc/passes/gradient_rules.h"
@@ -38,6 +40,56 @@ std::map<TensorId, Saved> existingTensors(const Fusion& fusion) {
     if (output.overwrites == kNoTensor) existing.emplace(output.value, Saved{false, i});
   }
   return existing;
+}
+
+/// Leaves out the volatile tensors that no derivative reads, by themselves or through a view.
+void dropVolatile(std::map<TensorId, Saved>& existing, const Fusion& fusion,
+                  const Volatile& mayChange, std::vector<bool> read) {
+  for (TensorId id = fusion.size() - 1; id >= 0; --id) {
+    if (read[id] && fusion[id].isView()) read[fusion[id].operands[0]] = true;
+  }
+  std::erase_if(existing, [&](const auto& entry) {
+    const auto& [id, saved] = entry;
+    const bool isVolatile = saved.isInput
+                                ? !mayChange.inputs.empty() && mayChange.inputs[saved.index]
+                                : mayChange.outputs;
+    return isVolatile && !read[id];
+  });
+}
+
+/// The tensor of a forward call at `position` among its inputs followed by its outputs.
+Saved tensorAt(const Fusion& fusion, int position) {
+  const int inputs = count(fusion.inputs());
+  return position < inputs ? Saved{true, position} : Saved{false, position - inputs};
+}
+
+TensorId idOf(const Fusion& fusion, const Saved& saved) {
+  return saved.isInput ? fusion.inputs()[saved.index] : fusion.outputs()[saved.index].value;
+}
+
+std::vector<TensorId> chosenTensors(const Fusion& fusion, const std::vector<bool>& chosen) {
+  return mapped(filtered(positions(chosen), [&](int i) { return chosen[i]; }),
+                [&](int i) { return idOf(fusion, tensorAt(fusion, i)); });
+}
+
+void findDependenciesAmongOutputs(TrainingForward& forward, const std::vector<bool>& active) {
+  const Fusion& fusion = forward.fusion;
+  std::multimap<TensorId, int> outputsOf;
+  for (const int i : positions(fusion.outputs())) outputsOf.emplace(fusion.outputs()[i].value, i);
+  forward.computedFrom.resize(fusion.outputs().size());
+  std::vector<std::vector<int>> nearest(fusion.size());
+  for (TensorId id = 0; id < fusion.size(); ++id) {
+    if (!active[id]) continue;
+    for (const TensorId operand : fusion[id].operands) {
+      for (const int output : nearest[operand]) addUnique(nearest[id], output);
+    }
+    const auto [first, last] = outputsOf.equal_range(id);
+    for (auto entry = first; entry != last && !nearest[id].empty(); ++entry) {
+      forward.computedFrom[entry->second] = nearest[id];
+      forward.followers.push_back(entry->second);
+    }
+    if (first != last) nearest[id] = {first->second};
+  }
 }
 
 TensorLayout layoutOf(const Fusion& fusion, const Saved& saved) {
@@ -84,14 +136,27 @@ std::vector<bool> nodesRead(const Adjoint& adjoint, Predicate stops) {
   return read;
 }
 
-/// Appends a forward node so that no later pass drops a rounding that the forward pass made.
-TensorView recompute(Fusion& fusion, Node node) {
-  const DataType dtype = node.dtype;
-  const auto* elementwise = node.as<op::Elementwise>();
-  if (elementwise != nullptr && elementwise->op != ElementOp::Cast && isHalf(dtype)) {
-    node.dtype = DataType::Float32;
+/// For each node, whether nothing but sums use it, so that the forward pass never saw its bits.
+std::vector<bool> onlySummed(const Fusion& fusion) {
+  std::vector<bool> summed(fusion.size(), true);
+  for (const Output& output : fusion.outputs()) summed[output.value] = false;
+  for (TensorId id = 0; id < fusion.size(); ++id) {
+    if (reduces(fusion[id], Combiner::Sum)) continue;
+    for (const TensorId operand : fusion[id].operands) summed[operand] = false;
   }
-  return cast(prim::checked(fusion, std::move(node)), dtype);
+  return summed;
+}
+
+/// Appends a settled forward node so that settling the backward pass does not change its bits.
+TensorView recompute(Fusion& fusion, Node node, bool isOnlySummed) {
+  const DataType dtype = node.dtype;
+  if (!node.is<op::Elementwise>() || converts(node) || annotates(node)) {
+    return applies(node, ElementOp::Round) ? cast({fusion, node.operands[0]}, dtype)
+                                           : prim::checked(fusion, std::move(node));
+  }
+  if (isHalf(dtype)) node.dtype = DataType::Float32;
+  const TensorView value = prim::checked(fusion, std::move(node));
+  return cast(isOnlySummed ? value : pin(value), dtype);
 }
 
 void addGradientOutputs(Backward& backward, const Fusion& forward,
@@ -102,9 +167,9 @@ void addGradientOutputs(Backward& backward, const Fusion& forward,
     backward.gradientOf.push_back(gradients[i].defined() ? positionOf(given, gradients[i].id())
                                                          : -1);
     if (!gradients[i].defined() || backward.gradientOf.back() >= 0) continue;
-    const TensorLayout input = forward.inputLayout(i);
+    const TensorLayout primal = layoutOf(forward, tensorAt(forward, i));
     const Shape strides =
-        isDense(input) ? toShape(input.strides) : contiguousStrides(gradients[i].shape());
+        isDense(primal) ? toShape(primal.strides) : contiguousStrides(gradients[i].shape());
     const auto [output, isNew] =
         outputs.emplace(std::pair(gradients[i].id(), valuesOf(strides)), count(outputs));
     if (isNew) backward.fusion.output(gradients[i], strides);
@@ -114,10 +179,15 @@ void addGradientOutputs(Backward& backward, const Fusion& forward,
 
 }  // namespace
 
-TrainingForward prepareForward(const Fusion& fusion, const std::vector<bool>& needsGradient) {
+TrainingForward prepareForward(const Fusion& fusion, const std::vector<bool>& needsGradient,
+                               const Volatile& mayChange) {
+  check(needsGradient.size() == fusion.inputs().size(), "the Fusion has {} inputs",
+        fusion.inputs().size());
   TrainingForward forward{settleArithmetic(fusion)};
   Fusion& settled = forward.fusion;
-  const std::vector<bool> active = activeNodes(settled, needsGradient);
+  const std::vector<TensorId> targets = chosenTensors(settled, needsGradient);
+  const std::vector<bool> active = activeNodes(settled, targets);
+  findDependenciesAmongOutputs(forward, active);
   std::vector<std::optional<TensorLayout>> given;
   for (const Output& output : settled.outputs()) {
     check(output.overwrites == kNoTensor || !(active[output.overwrites] || active[output.value]),
@@ -127,11 +197,12 @@ TrainingForward prepareForward(const Fusion& fusion, const std::vector<bool>& ne
                                          : std::nullopt);
   }
 
-  const Adjoint adjoint = differentiate(settled, given, needsGradient);
+  const Adjoint adjoint = differentiate(settled, given, targets);
   const std::vector<bool> needed =
       nodesRead(adjoint, [&](TensorId id) { return id < settled.size(); });
-  const std::map<TensorId, Saved> existing = existingTensors(settled);
+  std::map<TensorId, Saved> existing = existingTensors(settled);
   auto strides = usualStrides(settled, existing);
+  dropVolatile(existing, settled, mayChange, needed);
   for (const TensorId id : cheapestCut(settled, needed, savingCosts(settled, existing))) {
     if (const auto found = existing.find(id); found != existing.end()) {
       forward.saved.push_back(found->second);
@@ -149,7 +220,7 @@ Backward deriveBackward(const TrainingForward& forward,
                         const std::vector<bool>& wanted,
                         const std::vector<TensorLayout>& savedLayouts) {
   const Fusion& primal = forward.fusion;
-  const Adjoint adjoint = differentiate(primal, given, wanted);
+  const Adjoint adjoint = differentiate(primal, given, chosenTensors(primal, wanted));
   const Fusion& joint = adjoint.joint;
   Backward backward;
   std::vector<TensorView> copies(joint.size());
@@ -159,8 +230,7 @@ Backward deriveBackward(const TrainingForward& forward,
     const TensorLayout& layout = savedLayouts.empty() ? original : savedLayouts[i];
     check(layout.sizes == original.sizes && layout.dtype == original.dtype,
           "a saved tensor has changed its shape or dtype");
-    copies[saved.isInput ? primal.inputs()[saved.index] : primal.outputs()[saved.index].value] =
-        backward.fusion.input(layout);
+    copies[idOf(primal, saved)] = backward.fusion.input(layout);
   }
   for (const TensorId id : std::span(joint.inputs()).subspan(primal.inputs().size())) {
     copies[id] = backward.fusion.add(joint[id]);
@@ -169,17 +239,19 @@ Backward deriveBackward(const TrainingForward& forward,
 
   const std::vector<bool> read =
       nodesRead(adjoint, [&](TensorId id) { return copies[id].defined(); });
+  const std::vector<bool> summed = onlySummed(primal);
   for (TensorId id = 0; id < joint.size(); ++id) {
     if (!read[id] || copies[id].defined()) continue;
     Node node = joint[id];
     check<InternalError>(!node.is<op::Input>(),
                          "the backward pass reads an input that is not saved");
     for (TensorId& operand : node.operands) operand = copies[operand].id();
-    copies[id] = id < primal.size() ? recompute(backward.fusion, std::move(node))
+    copies[id] = id < primal.size() ? recompute(backward.fusion, std::move(node), summed[id])
                                     : prim::checked(backward.fusion, std::move(node));
   }
-  addGradientOutputs(backward, primal, mapped(adjoint.gradients, [&](TensorId id) {
-                       return id == kNoTensor ? TensorView() : copies[id];
+  addGradientOutputs(backward, primal, mapped(positions(wanted), [&](int i) {
+                       const TensorId id = adjoint.gradients[idOf(primal, tensorAt(primal, i))];
+                       return wanted[i] && id != kNoTensor ? copies[id] : TensorView();
                      }));
   return backward;
 }

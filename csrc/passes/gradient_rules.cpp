@@ -75,13 +75,16 @@ TensorView narrowed(TensorView g, DataType dtype) {
 /// Gradients are kept in compute types, and rounded only where they leave the Fusion.
 class Differentiator {
  public:
-  Differentiator(const Fusion& forward, const std::vector<bool>& wanted)
+  Differentiator(const Fusion& forward, const std::vector<TensorId>& targets)
       : forward_(forward),
-        active_(activeNodes(forward, wanted)),
+        active_(activeNodes(forward, targets)),
+        isTarget_(forward.size()),
         pending_(forward.size()),
         wide_(forward.size()),
-        result_{forward, std::vector<TensorId>(wanted.size(), kNoTensor),
-                std::vector<bool>(forward.size())} {}
+        result_{forward, std::vector<TensorId>(forward.size(), kNoTensor),
+                std::vector<bool>(forward.size())} {
+    for (const TensorId target : targets) isTarget_[target] = true;
+  }
 
   void seed(TensorId output, const TensorLayout& gradient) {
     const TensorView g = result_.joint.input(gradient);
@@ -96,7 +99,7 @@ class Differentiator {
     std::vector<bool> isParameter(forward_.size());
     for (TensorId id = 0; id < forward_.size(); ++id) {
       const Node& node = forward_[id];
-      const bool moves = node.isView() || applies(node, ElementOp::Cast);
+      const bool moves = node.isView() || applies(node, ElementOp::Cast) || annotates(node);
       isParameter[id] = node.is<op::Input>() || (moves && isParameter[node.operands[0]]);
       if (const auto* component = node.as<op::Component>()) {
         components_[{node.operands[0], component->result}] = id;
@@ -113,22 +116,21 @@ class Differentiator {
  private:
   void propagate(TensorId id) {
     const Node& node = forward_[id];
+    const TensorView g = sums_.total(std::exchange(pending_[id], {}), node.shape());
+    if (isTarget_[id]) return deliver(id, g);
     for (const TensorId operand : node.operands) {
       if (active_[operand]) result_.reached[operand] = true;
     }
-    const TensorView g = sums_.total(std::exchange(pending_[id], {}), node.shape());
-    if (node.is<op::Input>()) return deliver(id, g);
     if (g.defined()) std::visit([&](const auto& op) { pull(op, id, g); }, node.op);
   }
 
-  /// Inputs that get the same gradient share one tensor, as in eager.
-  void deliver(TensorId input, TensorView g) {
-    const Node& node = forward_[input];
+  /// Targets that get the same gradient share one tensor, as in eager.
+  void deliver(TensorId target, TensorView g) {
+    const Node& node = forward_[target];
     if (!g.defined()) g = full(result_.joint, node.shape(), 0, node.dtype);
     TensorView& rounded = delivered_[{g.id(), node.dtype}];
     if (!rounded.defined()) rounded = narrowed(g, node.dtype);
-    const auto position = std::ranges::lower_bound(forward_.inputs(), input);
-    result_.gradients[position - forward_.inputs().begin()] = rounded.id();
+    result_.gradients[target] = rounded.id();
   }
 
   TensorView wide(TensorId id) {
@@ -222,7 +224,8 @@ class Differentiator {
       case Combiner::Min:
       case Combiner::SumExp:
       case Combiner::SumExpTimes: {
-        const TensorView ties = cast(eq(x, unsqueeze(wide(id), axes)), g.dtype());
+        const TensorView equals = eq(x, unsqueeze(wide(id), axes));
+        const TensorView ties = cast(reduce.nansTie ? equals | isNan(x) : equals, g.dtype());
         return give(id, 0, g / sum(ties, axes, true) * ties);
       }
     }
@@ -239,6 +242,7 @@ class Differentiator {
 
   const Fusion& forward_;
   std::vector<bool> active_;
+  std::vector<bool> isTarget_;
   std::vector<Contributions> pending_;
   std::vector<TensorView> wide_;
   std::map<std::pair<TensorId, int>, TensorId> components_;
@@ -249,11 +253,9 @@ class Differentiator {
 
 }  // namespace
 
-std::vector<bool> activeNodes(const Fusion& fusion, const std::vector<bool>& inputs) {
-  check(inputs.size() == fusion.inputs().size(), "the Fusion has {} inputs",
-        fusion.inputs().size());
+std::vector<bool> activeNodes(const Fusion& fusion, const std::vector<TensorId>& sources) {
   std::vector<bool> active(fusion.size());
-  for (const int i : positions(inputs)) active[fusion.inputs()[i]] = inputs[i];
+  for (const TensorId source : sources) active[source] = true;
   for (TensorId id = 0; id < fusion.size(); ++id) {
     const Node& node = fusion[id];
     active[id] = isFloating(node.dtype) && !applies(node, ElementOp::Detach) &&
@@ -263,10 +265,10 @@ std::vector<bool> activeNodes(const Fusion& fusion, const std::vector<bool>& inp
 }
 
 Adjoint differentiate(const Fusion& forward, const std::vector<std::optional<TensorLayout>>& given,
-                      const std::vector<bool>& wanted) {
+                      const std::vector<TensorId>& targets) {
   check(given.size() == forward.outputs().size(), "the Fusion has {} outputs",
         forward.outputs().size());
-  Differentiator differentiator(forward, wanted);
+  Differentiator differentiator(forward, targets);
   for (const int i : positions(given)) {
     if (const auto& gradient = given[i]) differentiator.seed(forward.outputs()[i].value, *gradient);
   }

@@ -1,8 +1,11 @@
 #include "csrc/passes/rounding.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
+#include "csrc/analysis/products.h"
+#include "csrc/analysis/signs.h"
 #include "csrc/base/containers.h"
 #include "csrc/ir/match.h"
 #include "csrc/ops/promotion.h"
@@ -10,25 +13,53 @@
 namespace braze {
 namespace {
 
-/// How closely the users of a value depend on its bits.
+/// How many bits of a value reach a result.
 enum class Demand : uint8_t {
   Unused,
-  Half,   ///< every use ends in a rounding to a half type
-  Full,   ///< some use reaches a wider output
-  Exact,  ///< some use feeds a discontinuity
+  Half,  ///< every use ends in a rounding to a half type
+  Full,  ///< some use reaches a wider output
+};
+
+/// How far back a value must be computed to the bit as eager computes it.
+enum class Exactness : uint8_t {
+  None,
+  /// It feeds the edge of a function's domain, as in `sqrt(a * a - b * b)`, where a last bit can
+  /// make NaN. The last bits of a sum are not eager's anyway.
+  UpToSums,
+  All,  ///< it feeds a discontinuity
 };
 
 struct Use {
   Demand demand = Demand::Unused;
-  bool stored = false;  ///< is an output, or is moved into one unchanged
+  Exactness exactness = Exactness::None;
+  /// What users beyond a pin ask for. It applies again from the next stored value on.
+  Exactness beyondPin = Exactness::None;
+  bool stored = false;  ///< is written somewhere, or is moved unchanged into a value that is
   int users = 0;
+
+  [[nodiscard]] bool isLoose() const {
+    return demand != Demand::Unused && exactness == Exactness::None;
+  }
 };
+
+Demand demandOfStoring(DataType dtype) { return isHalf(dtype) ? Demand::Half : Demand::Full; }
 
 /// How many of the node's first operands it only moves, and so shares its dtype with.
 int movedOperands(const Node& node) {
   if (node.is<op::Gather>()) return 1;
   const bool moves = node.isView() || node.is<op::Pad>() || node.is<op::Concat>();
-  return moves || applies(node, ElementOp::Detach) ? count(node.operands) : 0;
+  return moves || annotates(node) ? count(node.operands) : 0;
+}
+
+/// Whether it is the choice that `replacing` makes: a write of its second operand.
+bool replaces(const Node& node, const Fusion& fusion) {
+  return applies(node, ElementOp::Where) && fusion[node.operands[0]].op == Op(op::Constant{true});
+}
+
+/// Whether storing the node stores elements of that operand.
+bool passesOn(const Node& node, int operand) {
+  return operand < movedOperands(node) || applies(node, ElementOp::Cast) ||
+         applies(node, ElementOp::Where);
 }
 
 bool jumpsWith(const Node& node, int operand) {
@@ -40,23 +71,53 @@ bool jumpsWith(const Node& node, int operand) {
   return reduce != nullptr && findsIndex(reduce->combiner);
 }
 
+/// Whether the node is NaN for some values that its first operand may take.
+bool hasEdge(const Node& node, const std::vector<bool>& nonNegative) {
+  using enum ElementOp;
+  const auto* elementwise = node.as<op::Elementwise>();
+  if (elementwise == nullptr) return false;
+  if (contains(std::array{Asin, Acos, Acosh, Atanh}, elementwise->op)) return true;
+  return contains(std::array{Sqrt, Rsqrt, Pow, Log, Log2, Log10, Log1p}, elementwise->op) &&
+         !nonNegative[node.operands[0]];
+}
+
+Exactness throughSums(const Node& node, Exactness exactness) {
+  const bool sums =
+      reduces(node, Combiner::Sum) || reduces(node, Combiner::Moments) || node.is<op::Scan>();
+  return sums && exactness == Exactness::UpToSums ? Exactness::None : exactness;
+}
+
 std::vector<Use> findUses(const Fusion& fusion) {
+  const std::vector<bool> nonNegative = findNonNegative(fusion);
   std::vector<Use> uses(fusion.size());
+  std::vector<bool> isOutput(fusion.size());
   for (const Output& output : fusion.outputs()) {
-    const Demand demand = isHalf(fusion[output.value].dtype) ? Demand::Half : Demand::Full;
-    uses[output.value] = {demand, true, uses[output.value].users + 1};
+    Use& use = uses[output.value];
+    use = {.demand = demandOfStoring(fusion[output.value].dtype),
+           .stored = true,
+           .users = use.users + 1};
+    isOutput[output.value] = true;
   }
   for (TensorId id = fusion.size() - 1; id >= 0; --id) {
     const Node& node = fusion[id];
-    const Use use = uses[id];
+    Use& use = uses[id];
+    if (applies(node, ElementOp::Pin)) {
+      use = {.demand = demandOfStoring(node.dtype),
+             .beyondPin = std::max(use.exactness, use.beyondPin),
+             .stored = true};
+    } else if (isOutput[id]) {
+      use.exactness = std::max(use.exactness, use.beyondPin);
+    }
     if (use.demand == Demand::Unused) continue;
-    const int moved = movedOperands(node);
-    const bool ends = isHalf(node.dtype) && moved == 0 && use.demand != Demand::Exact;
+    const bool ends = isHalf(node.dtype) && movedOperands(node) == 0;
     for (int i = 0; i < count(node.operands); ++i) {
+      Exactness own = i == 0 && hasEdge(node, nonNegative) ? Exactness::UpToSums : Exactness::None;
+      if (jumpsWith(node, i)) own = Exactness::All;
       Use& operand = uses[node.operands[i]];
-      const Demand passed = ends ? Demand::Half : use.demand;
-      operand.demand = std::max(operand.demand, jumpsWith(node, i) ? Demand::Exact : passed);
-      operand.stored = operand.stored || (use.stored && i < moved && isHalf(node.dtype));
+      operand.demand = std::max(operand.demand, ends ? Demand::Half : use.demand);
+      operand.exactness = std::max({operand.exactness, own, throughSums(node, use.exactness)});
+      operand.beyondPin = std::max(operand.beyondPin, throughSums(node, use.beyondPin));
+      operand.stored |= (use.stored && passesOn(node, i)) || (i == 1 && replaces(node, fusion));
       ++operand.users;
     }
   }
@@ -72,8 +133,8 @@ class Settler {
       Node node = fusion_[id];
       const Use& use = uses_[id];
       if (dropsRounding(node, use)) node.dtype = DataType::Float32;
-      if (use.demand == Demand::Half) allowApproximation(node);
-      if (use.demand == Demand::Half || use.demand == Demand::Full) contract(node);
+      if (use.isLoose() && use.demand == Demand::Half) allowApproximation(node);
+      if (use.isLoose() && !mayCancelExactly(node, use)) contract(node);
       result_.add(std::move(node));
     }
     for (const Output& output : fusion_.outputs()) result_.add(output);
@@ -88,7 +149,20 @@ class Settler {
                    [&](TensorId operand) { return result_[operand].dtype != node.dtype; });
     }
     return node.is<op::Elementwise>() && !applies(node, ElementOp::Cast) && !use.stored &&
-           use.demand == Demand::Half;
+           use.isLoose() && use.demand == Demand::Half;
+  }
+
+  /// In `a * b - c * d`, and in `a * b - max(a * b)`, equal terms give zero only if both are
+  /// rounded alike.
+  [[nodiscard]] bool mayCancelExactly(const Node& node, const Use& use) const {
+    const auto isProduct = [&](TensorId id) { return applies(result_[id], ElementOp::Mul); };
+    const auto isExtreme = [&](TensorId id) {
+      const Node& source = result_[viewedTensor(result_, id)];
+      return reduces(source, Combiner::Max) || reduces(source, Combiner::Min);
+    };
+    return applies(node, ElementOp::Sub) &&
+           (anyOf(node.operands, isExtreme) ||
+            (use.demand == Demand::Full && allOf(node.operands, isProduct)));
   }
 
   void contract(Node& node) const {
@@ -116,10 +190,7 @@ class Settler {
 
 /// Turns a choice whose condition is the constant true into a cast of what it chooses.
 void resolveChoice(Node& node, const Fusion& fusion) {
-  if (!applies(node, ElementOp::Where) || fusion[node.operands[0]].op != Op(op::Constant{true}) ||
-      fusion[node.operands[1]].shape() != node.shape()) {
-    return;
-  }
+  if (!replaces(node, fusion) || fusion[node.operands[1]].shape() != node.shape()) return;
   node.op = op::Elementwise{ElementOp::Cast};
   node.operands = {node.operands[1]};
 }
@@ -144,8 +215,9 @@ Fusion settleRounding(const Fusion& fusion) {
     Node node = settled[id];
     for (TensorId& operand : node.operands) operand = source[operand];
     resolveChoice(node, result);
-    const bool passesOn = applies(node, ElementOp::Detach) || converts(node);
-    source[id] = passesOn && result[node.operands[0]].dtype == node.dtype ? node.operands[0] : id;
+    if (auto* reduce = std::get_if<op::Reduce>(&node.op)) reduce->nansTie = false;
+    const bool mayBeIdle = annotates(node) || converts(node);
+    source[id] = mayBeIdle && result[node.operands[0]].dtype == node.dtype ? node.operands[0] : id;
     result.add(std::move(node));
   }
   for (const Output& output : settled.outputs()) result.add(output);

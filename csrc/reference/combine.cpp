@@ -69,7 +69,9 @@ std::vector<Number> combine(Combiner combiner, const std::vector<std::span<const
     case Combiner::ArgMin: return firstExtreme(combiner, values, rows[1], dtype);
     case Combiner::Moments: {
       const auto n = static_cast<double>(values.size());
-      const double mean = sumOf(values, [](double x) { return x; }) / n;
+      const double first = std::get<double>(values[0]);
+      const double origin = std::isfinite(first) ? first : 0;
+      const double mean = origin + sumOf(values, [&](double x) { return x - origin; }) / n;
       return {mean, sumOf(values, [&](double x) { return (x - mean) * (x - mean); }), n};
     }
     case Combiner::SumExp: {

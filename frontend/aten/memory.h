@@ -15,6 +15,7 @@ struct Buffer {
   int input = -1;  ///< its position among the Fusion's inputs, if it is one
   bool onHost = false;
   int writes = 0;
+  bool hasNewVersion = false;  ///< whether autograd is to learn of a write
 };
 
 /// How a view's elements follow from those of its base.
@@ -38,6 +39,8 @@ struct TensorState {
 [[nodiscard]] Tensor viewOf(const Tensor& base, Geometry geometry, Lens lens);
 
 /// Rounds and expands `value` to fit. Throws Declined where eager would refuse the write.
-void write(const Tensor& target, TensorView value);
+void write(const Tensor& target, TensorView value, bool bumpsVersion = true);
+/// Gives the whole buffer another value, which its views then follow.
+void replaceValue(Buffer& buffer, TensorView value);
 
 }  // namespace braze::aten

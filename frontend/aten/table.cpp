@@ -44,6 +44,10 @@ void Table::pointwise(std::string_view operators, PointwiseRule rule) {
   add(operators, [rule = std::move(rule)](Call& call) { return call.pointwise(rule(call)); });
 }
 
+void Table::random(std::string_view operators, const Rule& rule) {
+  insert(operators, {.rule = rule, .isView = false, .isRandom = true});
+}
+
 void Table::view(std::string_view operators, const Rule& rule) { insert(operators, {rule, true}); }
 
 void Table::insert(std::string_view operators, const Entry& entry) {

@@ -35,6 +35,7 @@ class Table {
   struct Entry {
     Rule rule;
     bool isView;  ///< its in-place form, if any, changes a geometry and not elements
+    bool isRandom = false;
   };
 
   static const Table& instance();
@@ -43,6 +44,8 @@ class Table {
   void add(std::string_view operators, const Rule& rule);
   /// For a result that `Call::pointwise` lays out.
   void pointwise(std::string_view operators, PointwiseRule rule);
+  /// For an operator that draws from the device's generator.
+  void random(std::string_view operators, const Rule& rule);
   void view(std::string_view operators, const Rule& rule);
 
   [[nodiscard]] const Entry* find(const std::string& name) const;

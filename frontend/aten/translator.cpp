@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "csrc/analysis/products.h"
 #include "csrc/base/arithmetic.h"
 #include "csrc/base/containers.h"
 #include "csrc/base/error.h"
@@ -62,6 +63,23 @@ void storeInPlace(const Tensor& result, const Tensor& target, std::span<const Va
   write(target, result.value());
 }
 
+bool viewsBuffer(const Value& value, const Buffer& buffer) {
+  if (const auto* list = value.as<std::vector<Value>>())
+    return anyOf(*list, [&](const Value& element) { return viewsBuffer(element, buffer); });
+  return value.as<Tensor>() != nullptr && value.as<Tensor>()->state().buffer.get() == &buffer;
+}
+
+/// Marks a fresh result that only moves the elements of a node before `firstNew`, as a clone does.
+void markIfCopy(const Value& result, TensorId firstNew, std::span<const Value> arguments) {
+  const auto* tensor = result.as<Tensor>();
+  if (tensor == nullptr) return;
+  Buffer& buffer = *tensor->state().buffer;
+  if (viewedTensor(buffer.value.fusion(), buffer.value.id()) < firstNew &&
+      !anyOf(arguments, [&](const Value& argument) { return viewsBuffer(argument, buffer); })) {
+    replaceValue(buffer, copyOf(buffer.value));
+  }
+}
+
 /// Makes outputs of the buffers that the results live in.
 class Deliverer {
  public:
@@ -104,6 +122,11 @@ class Deliverer {
 
 bool isTranslated(const c10::FunctionSchema& schema) { return entryOf(schema) != nullptr; }
 
+bool isRandom(const c10::FunctionSchema& schema) {
+  const Table::Entry* entry = entryOf(schema);
+  return entry != nullptr && entry->isRandom;
+}
+
 std::vector<std::string> translatedOperators() { return Table::instance().names(); }
 
 Translator::Translator(c10::Device device) : builder_(new Builder{device}) {}
@@ -145,8 +168,12 @@ std::vector<Value> Translator::call(const c10::FunctionSchema& schema,
   const auto nameOf = [](const c10::Argument& each) { return std::string_view(each.name()); };
   Call call(*builder_, mapped(schema.arguments(), nameOf), arguments, isInPlace(schema));
   try {
+    const TensorId firstNew = builder_->fusion.size();
     Results results = entry->rule(call);
-    if (!call.inPlace()) return std::move(results.values);
+    if (!call.inPlace()) {
+      for (const Value& result : results.values) markIfCopy(result, firstNew, arguments);
+      return std::move(results.values);
+    }
     storeInPlace(std::get<Tensor>(results.values[0].held), call[0].tensor(), arguments.subspan(1));
     return {arguments[0]};
   } catch (const Error& error) {
@@ -154,15 +181,24 @@ std::vector<Value> Translator::call(const c10::FunctionSchema& schema,
   }
 }
 
+void Translator::pin(const Tensor& result) {
+  Buffer& buffer = *result.state().buffer;
+  if (buffer.input < 0 && !buffer.onHost) replaceValue(buffer, braze::pin(buffer.value));
+}
+
 Translation Translator::finish(std::span<const Tensor> results) && {
   Fusion& fusion = builder_->fusion;
   Deliverer deliverer(fusion, results);
   auto deliveries = mapped(results, [&](const Tensor& each) { return deliverer.deliver(each); });
+  std::vector<int> writtenUnseen;
   for (const Tensor& input : builder_->inputs) {
     const Buffer& buffer = *input.state().buffer;
-    if (buffer.writes > 0) fusion.write({fusion, fusion.inputs()[buffer.input]}, buffer.value);
+    if (buffer.writes == 0) continue;
+    fusion.write({fusion, fusion.inputs()[buffer.input]}, buffer.value);
+    if (!buffer.hasNewVersion) writtenUnseen.push_back(buffer.input);
   }
-  return {std::move(fusion), std::move(deliveries), std::move(builder_->scalars)};
+  return {std::move(fusion), std::move(deliveries), std::move(builder_->scalars),
+          std::move(writtenUnseen)};
 }
 
 }  // namespace braze::aten

@@ -20,6 +20,8 @@ namespace braze::aten {
 
 /// Whether the table has this operator. It may still decline some arguments.
 [[nodiscard]] bool isTranslated(const c10::FunctionSchema& schema);
+/// Whether it has, and the operator may draw random numbers.
+[[nodiscard]] bool isRandom(const c10::FunctionSchema& schema);
 /// All of them, as "aten::add.Tensor", without the in-place forms that follow from them.
 [[nodiscard]] std::vector<std::string> translatedOperators();
 
@@ -56,12 +58,14 @@ struct Translation {
   Fusion fusion;
   std::vector<Delivery> results;
   std::vector<ScalarUse> scalars;  ///< one for each of `fusion.scalars()`
+  /// The written inputs whose version stays, as that of a batch norm's running statistics does.
+  std::vector<int> writtenUnseen;
 };
 
 struct Builder;
 
 /// Inputs count as sharing no memory. After it throws Declined, a Translator is of no further use.
-/// The translation also depends on PyTorch's default dtype.
+/// The translation also depends on PyTorch's default dtype and grad mode.
 class Translator {
  public:
   /// Follows eager's rules for the type of `device`, where all tensors but host scalars are.
@@ -81,6 +85,9 @@ class Translator {
   /// Takes all the arguments of the schema, and gives all its results. A number may stand where the
   /// schema has a tensor. Throws Declined.
   std::vector<Value> call(const c10::FunctionSchema& schema, std::span<const Value> arguments);
+
+  /// Gives a fresh result of the latest call the bits that it has in any translation that pins it.
+  static void pin(const Tensor& result);
 
   /// Throws Declined for a result that views a host scalar.
   [[nodiscard]] Translation finish(std::span<const Tensor> results) &&;

@@ -29,7 +29,9 @@ at::Tensor applyElementOp(ElementOp op, const Values& x) {
   using enum ElementOp;
   switch (op) {
     case Cast:
-    case Round: return x[0];
+    case Round:
+    case Copy:
+    case Pin: return x[0];
     case Add: return x[0].add(x[1]);
     case Sub: return x[0].sub(x[1]);
     case Mul: return x[0].mul(x[1]);
@@ -53,6 +55,8 @@ at::Tensor applyElementOp(ElementOp op, const Values& x) {
     case Minimum: return x[0].minimum(x[1]);
     case AtLeast: return x[0].clamp_min(x[1]);
     case AtMost: return x[0].clamp_max(x[1]);
+    case RaiseTo: return x[1].where(x[0].le(x[1]), x[0]);
+    case LowerTo: return x[1].where(x[0].ge(x[1]), x[0]);
     case Less: return x[0].lt(x[1]);
     case LessEqual: return x[0].le(x[1]);
     case Equal: return x[0].eq(x[1]);
@@ -60,6 +64,7 @@ at::Tensor applyElementOp(ElementOp op, const Values& x) {
     case SignBit: return x[0].signbit();
     case Where: return x[1].where(x[0], x[2]);
     case IfPositive: return x[2].where(x[0].le(0), x[1]);
+    case IfAboveZero: return x[1].where(x[0].gt(0), x[2]);
     case And: return x[0].bitwise_and(x[1]);
     case Or: return x[0].bitwise_or(x[1]);
     case Xor: return x[0].bitwise_xor(x[1]);

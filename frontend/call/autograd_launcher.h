@@ -8,6 +8,8 @@
 
 namespace braze::frontend {
 
+class Derivative;
+
 /// A Launcher whose outputs autograd can differentiate, to any order, through one node.
 class AutogradLauncher {
  public:
@@ -16,15 +18,14 @@ class AutogradLauncher {
 
   /// `prepareForward`, or just `concrete` if no input needs a gradient.
   [[nodiscard]] static TrainingForward planGradients(Fusion concrete,
-                                                     const std::vector<bool>& needsGradient);
+                                                     const std::vector<bool>& needsGradient,
+                                                     const Volatile& mayChange = {});
 
   [[nodiscard]] const Launcher& launcher() const { return launcher_; }
   [[nodiscard]] bool isDifferentiable() const { return derivative_ != nullptr; }
 
   /// Makes `outputs`, which `launcher()` gave for `arguments`, the results of a new autograd node.
   void record(const FusionArguments& arguments, const Tensors& outputs) const;
-
-  class Derivative;
 
  private:
   Launcher launcher_;

@@ -1,15 +1,11 @@
 #include "frontend/call/launcher.h"
 
-#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
-#include <ATen/cuda/CUDAGeneratorImpl.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <c10/cuda/CUDAGuard.h>
 
-#include <mutex>
 #include <utility>
 
 #include "csrc/base/containers.h"
@@ -21,20 +17,6 @@
 
 namespace braze::frontend {
 namespace {
-
-constexpr uint64_t kOffsetsPerRandomStream = 4;
-
-RandomState drawRandomState(c10::Device device, int streams) {
-  at::Generator generator = at::globalContext().defaultGenerator(device);
-  const std::lock_guard lock(generator.mutex());
-  if (device.is_cpu()) return {.seed = generator.get<at::CPUGeneratorImpl>()->random64()};
-  const at::PhiloxCudaState state =
-      generator.get<at::CUDAGeneratorImpl>()->philox_cuda_state(kOffsetsPerRandomStream * streams);
-  if (!state.captured_) return {.seed = state.seed_.val, .offset = state.offset_.val};
-  return {.offset = state.offset_intragraph_,
-          .seedPointer = state.seed_.ptr,
-          .offsetPointer = state.offset_.ptr};
-}
 
 /// The addresses from a tensor's first element to just past its last.
 struct Extent {
@@ -54,12 +36,6 @@ Extent extentOf(const at::Tensor& tensor) {
 
 DeviceIndex toDeviceIndex(c10::Device device) {
   return device.is_cuda() ? device.index() : kEmulator;
-}
-
-bool isCapturing(c10::Device device) {
-  if (!device.is_cuda()) return false;
-  const c10::cuda::CUDAGuard guard(device);
-  return c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
 }
 
 Launcher::Launcher(Fusion concrete, c10::Device device, Engine engine, const Schedule* schedule)
@@ -123,7 +99,10 @@ Tensors Launcher::run(FusionArguments& arguments) const {
 
   for (const int written : written_) {
     c10::TensorImpl* tensor = arguments.inputs[written]->unsafeGetTensorImpl();
-    if (!tensor->is_inference() || !c10::InferenceMode::is_enabled()) tensor->bump_version();
+    const bool hasVersion =
+        (!tensor->is_inference() || !c10::InferenceMode::is_enabled()) &&
+        !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::ADInplaceOrView);
+    if (hasVersion && !contains(arguments.writtenUnseen, written)) tensor->bump_version();
     tensor->mutable_data();  // ends any copy-on-write sharing
   }
   c10::SmallVector<void*, 16> inputs;
@@ -132,9 +111,9 @@ Tensors Launcher::run(FusionArguments& arguments) const {
   }
 
   if (randomStreams_ > 0 && !arguments.random) {
-    arguments.random = drawRandomState(device_, randomStreams_);
+    arguments.random = drawRandom(device_, randomStreams_, arguments.redraws);
   }
-  const RandomState random = arguments.random.value_or(RandomState{});
+  const RandomState random = arguments.random ? arguments.random->state : RandomState{};
 
   if (!program_) {
     ++referenceRuns;

@@ -4,8 +4,10 @@
 #include <c10/util/SmallVector.h>
 
 #include <optional>
+#include <span>
 #include <vector>
 
+#include "frontend/call/generator.h"
 #include "runtime/program.h"
 
 namespace braze::frontend {
@@ -17,7 +19,10 @@ struct FusionArguments {
   c10::SmallVector<const at::Tensor*, 16> inputs;
   c10::SmallVector<Number, 8> scalars;
   /// Drawn from PyTorch's generator unless it is given.
-  std::optional<RandomState> random;
+  std::optional<RandomDraw> random;
+  bool redraws = false;  ///< a backward pass will draw the same numbers
+  /// The written inputs whose version is to stay.
+  std::span<const int> writtenUnseen;
 };
 
 enum class Engine : uint8_t {
@@ -56,8 +61,5 @@ class Launcher {
 };
 
 [[nodiscard]] DeviceIndex toDeviceIndex(c10::Device device);
-
-/// Whether work on the device's current stream goes into a CUDA graph.
-[[nodiscard]] bool isCapturing(c10::Device device);
 
 }  // namespace braze::frontend

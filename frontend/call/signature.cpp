@@ -1,9 +1,11 @@
 #include "frontend/call/signature.h"
 
+#include <ATen/SavedTensorHooks.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "frontend/aten/data_types.h"
@@ -51,6 +53,11 @@ bool isWithin(DispatchKeySet keys, DispatchKeySet allowed) {
   return (keys.raw_repr() & ~allowed.raw_repr()) == 0;
 }
 
+/// Whether it is more than a temporary of the program.
+bool isWithinUsersReach(const at::TensorBase& tensor) {
+  return tensor.is_leaf() || tensor.unsafeGetTensorImpl()->pyobj_slot()->load_pyobj() != nullptr;
+}
+
 int alignmentOf(const c10::TensorImpl& tensor) {
   return 1 << std::countr_zero(reinterpret_cast<uintptr_t>(tensor.data()) | kMaxAlignment);
 }
@@ -94,6 +101,26 @@ bool isDisposable(const c10::IValue& value) {
          !(tensor.requires_grad() && tensor.is_leaf());
 }
 
+bool mayChangeUnseen(const at::Tensor& tensor) {
+  if (!c10::GradMode::is_enabled()) return false;
+  if (!tensor.requires_grad() || areSavedTensorsHooked()) return true;
+  if (tensor.nbytes() > kMostBytesCopiedForSafety) return false;
+  return isWithinUsersReach(tensor) || (tensor.is_view() && isWithinUsersReach(tensor._base()));
+}
+
+bool areSavedTensorsHooked() {
+  return c10::GradMode::is_enabled() && !at::SavedTensorDefaultHooks::get_tls_state().stack.empty();
+}
+
+int firstOfSameTensor(std::span<const c10::IValue> values) {
+  const c10::IValue& last = values.back();
+  const auto isSame = [&](const c10::IValue& value) {
+    return &value == &last || (last.isTensor() && value.isTensor() &&
+                               value.unsafeToTensorImpl() == last.unsafeToTensorImpl());
+  };
+  return static_cast<int>(std::ranges::find_if(values, isSame) - values.begin());
+}
+
 bool isDispatchIntercepted() {
   return !isWithin(c10::impl::tls_local_dispatch_key_set().included_, c10::default_included_set);
 }
@@ -109,7 +136,7 @@ Signature::Signature() {
   add(static_cast<int64_t>(keys.included_.raw_repr()));
   add(static_cast<int64_t>(keys.excluded_.raw_repr()));
   add(pack(Tag::None, c10::GradMode::is_enabled(), cpuEngine.load(std::memory_order_relaxed),
-           c10::get_default_dtype_as_scalartype()));
+           c10::get_default_dtype_as_scalartype(), areSavedTensorsHooked()));
   if (!keys.excluded_.has_all(c10::autocast_dispatch_keyset)) {
     add(pack(Tag::None, at::autocast::get_autocast_dtype(c10::kCPU),
              at::autocast::get_autocast_dtype(c10::kCUDA)));
@@ -124,8 +151,9 @@ void Signature::add(const at::Tensor& tensor) {
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   const c10::IntArrayRef sizes = impl.sizes();
   const c10::IntArrayRef strides = impl.strides();
+  const int gradientUse = !needsGradient(tensor) ? 0 : mayChangeUnseen(tensor) ? 1 : 2;
   add(pack(Tag::PlainTensor, tensor.scalar_type(), static_cast<uint8_t>(impl.device().index()),
-           alignmentOf(impl), impl.is_cuda(), needsGradient(tensor), sizes.size()));
+           alignmentOf(impl), impl.is_cuda(), gradientUse, sizes.size()));
   for (size_t i = 0; i < sizes.size(); ++i) {
     add(sizes[i]);
     add(strides[i]);

@@ -20,6 +20,16 @@ namespace braze::frontend {
 /// Whether `value` is the only reference to a dense tensor and its memory while autograd is on, so
 /// that nobody could tell a write to it from a write to a copy.
 [[nodiscard]] bool isDisposable(const c10::IValue& value);
+/// A larger argument that needs a gradient is saved as it is, guarded by its version counter alone.
+/// Copying it would cost a training step up to a third more time, and as much memory again.
+inline constexpr size_t kMostBytesCopiedForSafety = 16 << 20;
+/// Whether autograd is on, and a write to `tensor` before the backward pass might go unnoticed: a
+/// batch norm's, one through `.data`, or any under saved-tensor hooks.
+[[nodiscard]] bool mayChangeUnseen(const at::Tensor& tensor);
+[[nodiscard]] bool areSavedTensorsHooked();
+/// The position of the first of `values` that is the very tensor that the last is, or else the
+/// last's.
+[[nodiscard]] int firstOfSameTensor(std::span<const c10::IValue> values);
 /// Whether a dispatch mode, a tracer or a functorch transform wants to see each operator.
 [[nodiscard]] bool isDispatchIntercepted();
 

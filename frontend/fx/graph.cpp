@@ -56,11 +56,11 @@ void leaveScalarsOnHost(Routine& routine, const Stack& examples) {
 
 /// Groups the routine around the products that cuBLAS gets with the examples' sizes. Groups would
 /// find those by themselves, but then could not be compiled ahead.
-Routine groupAroundProducts(Routine routine, const Stack& examples) {
+Routine groupAroundProducts(Routine routine, const Stack& examples, GroupOptions options) {
   const c10::impl::ForceDispatchKeyGuard noModes(keysWithoutModes());
   const c10::impl::ExcludeDispatchKeyGuard noAutocast(c10::autocast_dispatch_keyset);
   while (true) {
-    Routine grouped = formGroups(routine);
+    Routine grouped = formGroups(routine, options);
     auto call = grouped.instructions.begin();
     bool isSettled = true;
     for (const Phase& phase : arrangeInPhases(routine)) {
@@ -79,9 +79,9 @@ Routine groupAroundProducts(Routine routine, const Stack& examples) {
 
 }  // namespace
 
-FxGraph::FxGraph(LoweredFx lowered) : examples_(std::move(lowered.examples)) {
+FxGraph::FxGraph(LoweredFx lowered, bool tunes) : examples_(std::move(lowered.examples)) {
   leaveScalarsOnHost(lowered.routine, examples_);
-  routine_ = groupAroundProducts(std::move(lowered.routine), examples_);
+  routine_ = groupAroundProducts(std::move(lowered.routine), examples_, {.tunes = tunes});
   for (Instruction& instruction : routine_.instructions) {
     if (!instruction.group) continue;
     instruction.call = [group = instruction.group](Stack& stack) {
@@ -94,6 +94,7 @@ FxGraph::FxGraph(LoweredFx lowered) : examples_(std::move(lowered.examples)) {
 void FxGraph::run(Stack& stack) {
   // AOTAutograd sees to gradients, views and version counters, and has made autocast explicit.
   const at::AutoDispatchBelowADInplaceOrView noAutograd;
+  const c10::AutoGradMode noGradMode(false);
   const c10::impl::ExcludeDispatchKeyGuard noAutocast(c10::autocast_dispatch_keyset);
   if (!hasRun_.load(std::memory_order_relaxed) && !hasRun_.exchange(true)) compileAhead();
   frontend::run(routine_, stack);
@@ -107,12 +108,11 @@ void FxGraph::compileAhead() const {
       calls.emplace_back(instruction.group.get(), *std::move(arguments));
   }
   if (calls.size() < 2) return;
-  parallelFor(count(calls),
-              [&calls, keys = keysWithoutModes(), gradMode = c10::GradMode::is_enabled()](int i) {
-                const c10::impl::ForceDispatchKeyGuard sameKeys(keys);
-                const c10::AutoGradMode sameGradMode(gradMode);
-                calls[i].first->prepare(calls[i].second);
-              });
+  parallelFor(count(calls), [&calls, keys = keysWithoutModes()](int i) {
+    const c10::impl::ForceDispatchKeyGuard sameKeys(keys);
+    const c10::AutoGradMode noGradMode(false);
+    calls[i].first->prepare(calls[i].second);
+  });
 }
 
 }  // namespace braze::frontend

@@ -10,7 +10,8 @@ namespace braze::frontend {
 /// One of AOTAutograd's graphs, grouped and ready to run.
 class FxGraph {
  public:
-  explicit FxGraph(LoweredFx lowered);
+  /// If it `tunes`, each kernel is tuned before its first launch.
+  FxGraph(LoweredFx lowered, bool tunes);
 
   [[nodiscard]] int parameters() const { return routine_.parameters; }
 

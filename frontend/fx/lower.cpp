@@ -5,11 +5,13 @@
 #include <torch/csrc/jit/runtime/operator.h>
 
 #include <array>
+#include <bit>
 #include <string_view>
 #include <utility>
 
 #include "csrc/base/containers.h"
 #include "csrc/ir/node.h"
+#include "frontend/fx/integer_arithmetic.h"
 
 namespace braze::frontend {
 namespace {
@@ -55,7 +57,7 @@ void classify(Instruction& instruction, const c10::FunctionSchema& schema) {
   } else if (anyOf(schema.arguments(), mentionsTensors) ||
              anyOf(schema.returns(), mentionsTensors)) {
     classifyOperator(instruction, schema);
-  } else if (schema.returns().empty()) {
+  } else if (schema.returns().empty() || !schema.name().starts_with("aten::")) {
     instruction.writes = kAllResources;  // an assertion, or called for its effect
   } else {
     instruction.role = Role::Plain;
@@ -82,6 +84,7 @@ class FxLowering {
  public:
   LoweredFx lower(const c10::IValue& graph) && {
     const auto fields = fieldsOf(graph);
+    callPython_ = std::bit_cast<PythonCaller>(fields.at(4).toInt());
     routine_.parameters = static_cast<int>(fields.at(0).toInt());
     for (int i = 0; i < routine_.parameters; ++i) values_.push_back(routine_.registers++);
     for (const c10::IValue& step : fieldsOf(fields.at(1))) addStep(fieldsOf(step));
@@ -99,32 +102,21 @@ class FxLowering {
 
  private:
   void addStep(c10::ArrayRef<c10::IValue> step) {
-    Instruction instruction{.name = step.at(0).toStringRef()};
-    const auto operands = fieldsOf(step.at(2));
-    const int64_t results = step.at(3).toInt();
-    if (instruction.name == "unpack") {
-      instruction.role = Role::Plain;
-      instruction.call = unpackList(results);
-      instruction.inputs.push_back(operandOf(operands.at(0), c10::AnyType::get()));
-    } else if (instruction.name == "constant") {
+    const std::string& kind = step.at(0).toStringRef();
+    const auto operands = fieldsOf(step.at(1));
+    const int64_t results = step.at(2).toInt();
+    Instruction instruction{.name = kind};
+    if (kind == "operator") {
+      instruction = operatorCall(step.slice(3), operands, results);
+    } else if (kind == "constant") {
       instruction.call = [tensor = fieldsOf(operands.at(0)).at(1)](Stack& stack) {
         stack.push_back(tensor);
       };
     } else {
-      const auto op = torch::jit::findOperatorFor({instruction.name, step.at(1).toStringRef()});
-      TORCH_CHECK(op && op->hasOperation(), "unknown operator ", instruction.name);
-      const c10::FunctionSchema& schema = op->schema();
-      TORCH_CHECK(
-          operands.size() == schema.arguments().size() && results == count(schema.returns()),
-          "wrong number of operands or results for ", schema);
-      instruction.call = callWithNumbersWrapped(*op);
-      classify(instruction, schema);
-      for (size_t i = 0; i < operands.size(); ++i) {
-        const c10::Argument& argument = schema.arguments()[i];
-        instruction.inputs.push_back(fieldsOf(operands[i]).at(0).toStringRef() == "default"
-                                         ? Operand{kNoRegister, argument.default_value().value()}
-                                         : operandOf(operands[i], argument.type()));
-      }
+      instruction = kind == "unpack" ? Instruction{.role = Role::Plain, .call = unpackList(results)}
+                                     : pythonCall(kind, step.slice(3), operands.size());
+      for (const c10::IValue& operand : operands)
+        instruction.inputs.push_back(operandOf(operand, c10::AnyType::get()));
     }
     for (int64_t i = 0; i < results; ++i) {
       instruction.outputs.push_back(routine_.registers);
@@ -133,12 +125,53 @@ class FxLowering {
     routine_.instructions.push_back(std::move(instruction));
   }
 
+  Instruction operatorCall(c10::ArrayRef<c10::IValue> details, c10::ArrayRef<c10::IValue> operands,
+                           int64_t results) {
+    Instruction instruction{.name = details.at(0).toStringRef(),
+                            .isPinned = details.at(2).toBool()};
+    const auto op = torch::jit::findOperatorFor({instruction.name, details.at(1).toStringRef()});
+    TORCH_CHECK(op && op->hasOperation(), "unknown operator ", instruction.name);
+    const c10::FunctionSchema& schema = op->schema();
+    TORCH_CHECK(operands.size() == schema.arguments().size() && results == count(schema.returns()),
+                "wrong number of operands or results for ", schema);
+    instruction.call = callWithNumbersWrapped(*op);
+    classify(instruction, schema);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const c10::Argument& argument = schema.arguments()[i];
+      instruction.inputs.push_back(fieldsOf(operands[i]).at(0).toStringRef() == "default"
+                                       ? Operand{kNoRegister, argument.default_value().value()}
+                                       : operandOf(operands[i], argument.type()));
+    }
+    return instruction;
+  }
+
+  [[nodiscard]] Instruction pythonCall(const std::string& kind, c10::ArrayRef<c10::IValue> details,
+                                       size_t arity) const {
+    Instruction instruction{.name = details.at(0).toStringRef()};
+    instruction.call = [call = callPython_, function = std::bit_cast<void*>(details.at(1).toInt()),
+                        arity](Stack& stack) { call(function, stack, arity); };
+    if (kind == "number") {
+      instruction.role = Role::Plain;
+      if (arity == 2)
+        instruction.call = integerArithmetic(instruction.name, std::move(instruction.call));
+    } else if (kind == "context") {
+      instruction.writes = kAllResources;
+    } else {
+      instruction.writes = kTensorMemory | kProgramOrder | kGenerator;
+      instruction.movesData = true;
+      instruction.whyDeclined = "only Python can run it";
+    }
+    return instruction;
+  }
+
   Operand operandOf(const c10::IValue& encoded, const c10::TypePtr& declared) {
     const std::string& kind = fieldsOf(encoded).at(0).toStringRef();
     const c10::IValue& content = fieldsOf(encoded).at(1);
     const c10::TypePtr type = withoutOptional(declared);
     if (kind == "value") return {values_.at(content.toInt())};
-    if (kind == "list") return listOf(fieldsOf(content), type->containedType(0));
+    if (kind == "list")
+      return listOf(fieldsOf(content),
+                    type->kind() == TypeKind::AnyType ? type : type->containedType(0));
     if (content.isInt() && type->kind() == TypeKind::FloatType) {
       return {kNoRegister, static_cast<double>(content.toInt())};
     }
@@ -161,6 +194,7 @@ class FxLowering {
     return {routine_.registers - 1};
   }
 
+  PythonCaller callPython_ = nullptr;
   Routine routine_;
   std::vector<Register> values_;
 };

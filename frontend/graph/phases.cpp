@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <climits>
 #include <map>
 #include <numeric>
@@ -212,7 +213,7 @@ class Arranger {
   std::vector<int> producer_;
   std::vector<std::vector<int>> successors_;
   std::vector<int> phase_;
-  std::array<Accesses, 4> accesses_;  ///< for each bit of Resources
+  std::array<Accesses, std::bit_width(kAllResources)> accesses_;  ///< for each bit of Resources
 };
 
 }  // namespace

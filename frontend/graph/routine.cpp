@@ -9,6 +9,7 @@
 #include "frontend/aten/translator.h"
 #include "frontend/call/call_log.h"
 #include "frontend/graph/interpret.h"
+#include "runtime/stats.h"
 
 namespace braze::frontend {
 namespace {
@@ -23,9 +24,14 @@ bool isView(const c10::FunctionSchema& schema) {
          !schema.is_mutable() && !contains(kConversions, schema.name());
 }
 
-/// Records that PyTorch runs `instruction`, if that moves any data.
+/// Whether an operator that Braze does not translate may draw random numbers.
+bool mayDraw(const c10::FunctionSchema& schema) {
+  if (!schema.name().starts_with("aten::")) return true;
+  const auto handle = c10::Dispatcher::singleton().findSchema(schema.operator_name());
+  return handle && handle->hasTag(at::Tag::nondeterministic_seeded);
+}
+
 void logUnfused(const Instruction& instruction, CallLog& log) {
-  if (instruction.schema == nullptr || isView(*instruction.schema)) return;
   std::string reason =
       instruction.role == Role::Opaque ? instruction.whyDeclined : log.fallbackReason;
   if (reason.empty()) reason = "Braze has no translation of this operator";
@@ -39,7 +45,10 @@ struct EagerMachine {
   static Value literal(const c10::IValue& value) { return value; }
   static const c10::IValue& inspect(const Value& value) { return value; }
   void call(const Instruction& instruction, Stack& stack) const {
-    if (log != nullptr) logUnfused(instruction, *log);
+    if (instruction.movesData) {
+      increment(Counter::Unfused);
+      if (log != nullptr) logUnfused(instruction, *log);
+    }
     instruction.call(stack);
   }
 
@@ -52,14 +61,17 @@ void classifyOperator(Instruction& instruction, const c10::FunctionSchema& schem
   instruction.name = schema.name();
   instruction.schema = &schema;
   instruction.reads |= kTensorMemory;
+  instruction.movesData = !isView(schema) && !schema.name().starts_with("braze::");
   // Batch norm updates its running statistics without saying so in its schema.
   const bool writes = schema.is_mutable() || schema.argumentIndexWithName("running_mean");
   if (writes) instruction.writes |= kTensorMemory;
   if (aten::isTranslated(schema)) {
     instruction.role = isView(schema) ? Role::View : Role::Compute;
+    if (aten::isRandom(schema)) instruction.writes |= kGenerator;
   } else {
     instruction.role = Role::Opaque;
     instruction.writes |= kProgramOrder;
+    if (mayDraw(schema)) instruction.writes |= kGenerator;
   }
 }
 
@@ -87,6 +99,12 @@ BoxedCall unpackList(size_t length) {
                 " elements in a list but found ", list.toListRef().size());
     append(stack, list.toListRef());
   };
+}
+
+bool writesTensors(const Routine& routine) {
+  return anyOf(routine.instructions, [](const Instruction& instruction) {
+    return (instruction.writes & kTensorMemory) != 0;
+  });
 }
 
 void markLastUses(Routine& routine) {

@@ -43,7 +43,9 @@ inline constexpr Resources kListContents = 2;
 inline constexpr Resources kProgramOrder = 4;
 /// Grad mode, attributes and the like. Every instruction reads it.
 inline constexpr Resources kEnvironment = 8;
-inline constexpr Resources kAllResources = 15;
+/// Written by all that may draw random numbers, so that each draws the same ones in any grouping.
+inline constexpr Resources kGenerator = 16;
+inline constexpr Resources kAllResources = 31;
 
 class Group;
 struct Routine;
@@ -65,6 +67,8 @@ struct Instruction {
   std::string name;
   const c10::FunctionSchema* schema = nullptr;  ///< if it is an operator on tensors
   std::string whyDeclined;                      ///< if a group made it opaque
+  bool movesData = false;                       ///< and so counts as unfused when PyTorch runs it
+  bool isPinned = false;  ///< another routine computes it too, and must get the same bits
   BoxedCall call;
   std::shared_ptr<Group> group;  ///< if `call` runs one
   std::vector<Routine> blocks;
@@ -89,6 +93,9 @@ void classifyOperator(Instruction& instruction, const c10::FunctionSchema& schem
 /// Calls that build and take apart containers.
 [[nodiscard]] BoxedCall makeList(c10::TypePtr elementType, size_t length);
 [[nodiscard]] BoxedCall unpackList(size_t length);
+
+/// Whether an instruction works in place.
+[[nodiscard]] bool writesTensors(const Routine& routine);
 
 /// Marks where each value dies, so that running the routine frees it there.
 void markLastUses(Routine& routine);

@@ -14,7 +14,15 @@
 namespace braze::frontend {
 namespace {
 
-enum class Policy : uint8_t { Unchanged, Float32, Float32Result, Reduced, Widest, Banned };
+enum class Policy : uint8_t {
+  Unchanged,
+  Float32,
+  Float32Result,
+  Float32IfSummed,  ///< unless the tensor has the sizes that are asked for
+  Reduced,
+  Widest,
+  Banned,
+};
 
 /// The dispatcher says whether an operator is autocast, but not how. Most go to float32.
 Policy policyOf(const c10::FunctionSchema& schema, c10::DeviceType device) {
@@ -31,7 +39,9 @@ Policy policyOf(const c10::FunctionSchema& schema, c10::DeviceType device) {
     // Eager composes these of operators that are autocast.
     if (name == "nll_loss_nd") return Policy::Float32;
     if (!cuda) return Policy::Unchanged;
-    if (isAmong({"special_softmax", "special_log_softmax"})) return Policy::Float32Result;
+    if (isAmong({"special_softmax", "special_log_softmax", "linalg_norm"}))
+      return Policy::Float32Result;
+    if (name == "sum_to_size") return Policy::Float32IfSummed;
     return isAmong({"cross_entropy_loss", "square", "arccos", "arcsin", "special_erfinv",
                     "special_expm1", "special_log1p", "special_logsumexp"})
                ? Policy::Float32
@@ -55,6 +65,16 @@ bool isEligible(const aten::Value& value) {
   const auto* tensor = value.as<aten::Tensor>();
   return tensor != nullptr && isFloating(tensor->dtype()) && tensor->dtype() != DataType::Float64 &&
          !tensor->isHostScalar();
+}
+
+bool hasSizes(const aten::Value& tensor, const aten::Value& sizes) {
+  const auto* x = tensor.as<aten::Tensor>();
+  const auto* list = sizes.as<std::vector<aten::Value>>();
+  return x != nullptr && list != nullptr &&
+         std::ranges::equal(x->sizes(), *list, [](int64_t size, const aten::Value& given) {
+           const auto* scalar = given.as<aten::Scalar>();
+           return scalar != nullptr && scalar->value == Number(size);
+         });
 }
 
 void forEachEligible(std::vector<aten::Value>& values,
@@ -96,6 +116,9 @@ void applyAutocast(const c10::FunctionSchema& schema, std::vector<aten::Value>& 
       }
       return;
     }
+    case Policy::Float32IfSummed:
+      if (!hasSizes(arguments[0], arguments[1])) castAll(arguments, c10::kFloat, translator);
+      return;
     case Policy::Widest: {
       c10::ScalarType widest = reduced;
       forEachEligible(arguments, [&](const aten::Value& value) {

@@ -6,7 +6,6 @@
 
 #include "csrc/base/containers.h"
 #include "frontend/graph/phases.h"
-#include "frontend/group/group.h"
 
 namespace braze::frontend {
 namespace {
@@ -28,7 +27,7 @@ std::vector<int> lastReaders(const Routine& routine, const std::vector<Phase>& p
 
 /// A call of a Group of `members`, whose results are the registers for which `escapes` holds.
 template <class Escapes>
-Instruction makeGroup(std::vector<Instruction> members, Escapes escapes, int depth) {
+Instruction makeGroup(std::vector<Instruction> members, Escapes escapes, GroupOptions options) {
   Instruction call{.name = "braze::group"};
   Routine body{.instructions = std::move(members)};
   std::unordered_map<Register, Register> renamed;
@@ -57,7 +56,7 @@ Instruction makeGroup(std::vector<Instruction> members, Escapes escapes, int dep
     }
   }
   markLastUses(body);
-  call.group = std::make_shared<Group>(std::move(body), depth);
+  call.group = std::make_shared<Group>(std::move(body), options);
   call.call = [group = call.group](Stack& stack) { group->run(stack); };
   return call;
 }
@@ -70,7 +69,7 @@ void makeOpaque(Instruction& instruction, const std::string& reason) {
   instruction.whyDeclined = reason;
 }
 
-Routine formGroups(Routine routine, int depth) {
+Routine formGroups(Routine routine, GroupOptions options) {
   const std::vector<Phase> phases = arrangeInPhases(routine);
   const std::vector<int> lastReader = lastReaders(routine, phases);
   std::vector<Instruction> original = std::exchange(routine.instructions, {});
@@ -79,11 +78,11 @@ Routine formGroups(Routine routine, int depth) {
         mapped(phases[phase].instructions, [&](int i) { return std::move(original[i]); });
     if (phases[phase].fused) {
       const auto escapes = [&](Register value) { return lastReader[value] > phase; };
-      routine.instructions.push_back(makeGroup(std::move(members), escapes, depth));
+      routine.instructions.push_back(makeGroup(std::move(members), escapes, options));
       continue;
     }
     for (Instruction& member : members) {
-      for (Routine& block : member.blocks) block = formGroups(std::move(block), depth);
+      for (Routine& block : member.blocks) block = formGroups(std::move(block), options);
       routine.instructions.push_back(std::move(member));
     }
   }

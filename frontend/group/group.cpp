@@ -8,6 +8,7 @@
 #include "frontend/call/failure.h"
 #include "frontend/call/settings.h"
 #include "frontend/group/form_groups.h"
+#include "frontend/group/random_calls.h"
 #include "frontend/group/tracer.h"
 #include "runtime/faults.h"
 #include "runtime/options.h"
@@ -36,16 +37,13 @@ std::string describe(const std::vector<std::string>& operators) {
 struct Group::Compiled {
   Trace trace;                               ///< without its Fusion
   std::optional<AutogradLauncher> launcher;  ///< absent if the results are all views or numbers
-  /// Under graph capture only the graph knows the random state, so a backward could not redraw.
-  bool redrawsRandom = false;
+  mutable std::atomic<bool> awaitsTuning = false;
 };
 
-Group::Group(Routine routine, int depth)
-    : routine_(std::move(routine)),
-      depth_(depth),
-      writes_(anyOf(routine_.instructions, [](const Instruction& instruction) {
-        return (instruction.writes & kTensorMemory) != 0;
-      })) {}
+Group::Group(Routine routine, GroupOptions options)
+    : routine_(std::move(routine)), options_(options), writes_(writesTensors(routine_)) {
+  if (options.depth == 0) drawAsKernelsDo(routine_);
+}
 
 void Group::run(Stack& stack) {
   Signature signature;
@@ -66,7 +64,9 @@ void Group::addArguments(Signature& signature, const Stack& stack) const {
   const c10::IValue* arguments = stack.data() + stack.size() - routine_.parameters;
   for (int i = 0; i < routine_.parameters; ++i) {
     signature.add(arguments[i], (pinned & onlyArgument(i)) != 0);
-    if (writes_) signature.add(static_cast<int64_t>(isDisposable(arguments[i])));
+    if (!writes_) continue;
+    signature.add(static_cast<int64_t>(isDisposable(arguments[i])));
+    signature.add(firstOfSameTensor({arguments, arguments + i + 1}));
   }
 }
 
@@ -93,7 +93,7 @@ Group::Outcome Group::translate(const Stack& stack) {
     pinned_ = pinned;
     if (const auto* refusal = std::get_if<Refusal>(&result)) {
       dump("graph", [&] { return "left to PyTorch: " + refusal->reason; });
-      const bool splits = !refusal->instructions.empty() && depth_ < kMaxSplitDepth;
+      const bool splits = !refusal->instructions.empty() && options_.depth < kMaxSplitDepth;
       return {nullptr, refusal->reason,
               splits ? splitAround(refusal->instructions, refusal->reason) : nullptr,
               refusal->isChoice && (splits || refusal->instructions.empty())};
@@ -102,12 +102,11 @@ Group::Outcome Group::translate(const Stack& stack) {
     dump("graph", [&] { return describe(traced.operators); });
 
     fusion = &traced.forward.fusion;
-    if (!fusion->outputs().empty()) {
+    if (!fusion->outputs().empty() || fusion->randomStreams() > 0) {
       const bool reference = traced.device.is_cpu() && cpuEngine >= CpuEngine::Reference;
       compiled->launcher.emplace(traced.forward, traced.device,
                                  reference ? Engine::Reference : Engine::Kernels);
-      compiled->redrawsRandom =
-          compiled->launcher->isDifferentiable() && fusion->randomStreams() > 0;
+      compiled->awaitsTuning = options_.tunes && !reference;
     }
     traced.forward = {};
     return {std::move(compiled)};
@@ -122,7 +121,8 @@ std::shared_ptr<const Routine> Group::splitAround(const std::vector<int>& instru
   if (!split) {
     Routine copy = routine_;
     for (const int instruction : instructions) makeOpaque(copy.instructions[instruction], reason);
-    split = std::make_shared<Routine>(formGroups(std::move(copy), depth_ + 1));
+    split = std::make_shared<Routine>(
+        formGroups(std::move(copy), {options_.depth + 1, options_.tunes}));
   }
   return split;
 }
@@ -141,14 +141,17 @@ const char* Group::launch(const EntryPtr& entry, const Signature& signature, Sta
   if (compiled.launcher) {
     const Launcher& launcher = compiled.launcher->launcher();
     if (launcher.writesOverlap(arguments)) return "it writes to memory that another argument views";
-    if (compiled.redrawsRandom && isCapturing(traced.device)) {
-      return "random numbers that need a gradient are drawn during graph capture";
+    if (compiled.awaitsTuning.load(std::memory_order_relaxed)) {
+      launcher.program()->tune();
+      compiled.awaitsTuning = false;
     }
+    arguments.writtenUnseen = traced.writtenUnseen;
+    arguments.redraws = compiled.launcher->isDifferentiable();
     try {
       outputs = launcher.run(arguments);
     } catch (const IndexError& error) {
       TORCH_CHECK_INDEX(false, error.what());
-    } catch (...) {
+    } catch (const std::exception&) {
       // The reference evaluator's one error is a bad index, which eager rejects in its own words.
       if (!launcher.program()) return "an index is out of range";
       const std::string cause = absorbFailure(&launcher.fusion(), traced.device);

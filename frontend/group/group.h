@@ -12,12 +12,16 @@ namespace braze::frontend {
 
 class Signature;
 
+struct GroupOptions {
+  int depth = 0;       ///< counts the groups that this one was taken out of
+  bool tunes = false;  ///< its kernels are tuned before their first launch
+};
+
 /// A Routine that runs as generated kernels. It is its own guard: each call finds the code for its
 /// real arguments, or compiles it, and whatever that code cannot take goes to PyTorch.
 class Group {
  public:
-  /// `depth` counts the groups that this one was split from.
-  explicit Group(Routine routine, int depth = 0);
+  explicit Group(Routine routine, GroupOptions options = {});
 
   [[nodiscard]] const Routine& routine() const { return routine_; }
 
@@ -46,7 +50,7 @@ class Group {
   const char* launch(const EntryPtr& entry, const Signature& signature, Stack& stack);
 
   Routine routine_;
-  int depth_;
+  GroupOptions options_;
   bool writes_;  ///< whether an instruction works in place
   SignatureCache<Outcome> outcomes_;
   /// The int and float arguments whose values are part of the key. It only grows.

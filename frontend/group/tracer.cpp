@@ -89,7 +89,8 @@ class Tracer {
  public:
   using Value = Traced;
 
-  Tracer(std::span<const c10::IValue> arguments, c10::Device device, ArgumentSet& pinned)
+  Tracer(std::span<const c10::IValue> arguments, c10::Device device, bool writes,
+         ArgumentSet& pinned)
       : rules_(device.is_cpu() && cpuEngine == CpuEngine::ReferenceAsCuda
                    ? c10::Device(c10::kCUDA, 0)
                    : device),
@@ -101,6 +102,9 @@ class Tracer {
       const int position = count(argumentLeaves_);
       argumentLeaves_.push_back(standIns_.nextLeaf());
       stack_.push_back({standIns_.addArgument(argument), varies ? position : Traced::kDerived});
+      // A tensor that comes twice is one tensor, so that each use sees the writes through the
+      // other.
+      if (writes) stack_.back() = stack_[firstOfSameTensor(arguments.first(position + 1))];
     }
   }
 
@@ -138,7 +142,9 @@ class Tracer {
       }
     }
     trace_.recipe.tensors = std::move(translation.results);
-    trace_.forward = AutogradLauncher::planGradients(std::move(translation.fusion), needsGradient_);
+    trace_.writtenUnseen = std::move(translation.writtenUnseen);
+    trace_.forward = AutogradLauncher::planGradients(std::move(translation.fusion), needsGradient_,
+                                                     {mayChange_, areSavedTensorsHooked()});
     return std::move(trace_);
   }
 
@@ -156,6 +162,7 @@ class Tracer {
     if (traced.origin != Traced::kLiteral && traced.value.isComplexDouble()) {
       throw Declined("a number is complex");
     }
+    if (traced.value.isCapsule()) throw Declined("a value is a Python object");
     return traced.value;
   }
 
@@ -168,7 +175,7 @@ class Tracer {
       case Role::Plain:
       case Role::Query: return evaluate(instruction, inputs, stack);
       case Role::View:
-      case Role::Compute: return translate(*instruction.schema, inputs, stack);
+      case Role::Compute: return translate(instruction, inputs, stack);
     }
   }
 
@@ -190,14 +197,17 @@ class Tracer {
     }
   }
 
-  void translate(const c10::FunctionSchema& schema, const std::vector<Traced>& inputs,
+  void translate(const Instruction& instruction, const std::vector<Traced>& inputs,
                  std::vector<Traced>& stack) {
+    const c10::FunctionSchema& schema = *instruction.schema;
     if (schema.is_mutable() && !inputs.empty()) copyIfDisposable(inputs.front());
     auto arguments = mapped(inputs, [&](const Traced& input) { return toTranslator(input); });
     stoppedAtHostWork_ = rules_.is_cuda() && !anyOf(arguments, bringsDevice);
     if (stoppedAtHostWork_) throw Declined(kOnHost);
     applyAutocast(schema, arguments, rules_.type(), translator_);
     for (const aten::Value& result : translator_.call(schema, arguments)) {
+      if (instruction.isPinned && instruction.role == Role::Compute && result.as<aten::Tensor>())
+        aten::Translator::pin(*result.as<aten::Tensor>());
       stack.push_back({fromTranslator(result)});
     }
     if (isProduct(schema)) products_.emplace_back(position_, computed_.back().value());
@@ -258,6 +268,7 @@ class Tracer {
     } else if (real.device() == trace_.device) {
       trace_.inputs.push_back(meaning.leaf);
       needsGradient_.push_back(needsGradient(real));
+      mayChange_.push_back(mayChangeUnseen(real));
       standIns_.bind(meaning, translator_.input(layoutOf(real)));
     } else {
       throw Declined("its tensors are on different devices");
@@ -316,6 +327,7 @@ class Tracer {
   std::vector<int> argumentLeaves_;
   std::unordered_map<int, aten::Value> variables_;  ///< by argument position
   std::vector<bool> needsGradient_;
+  std::vector<bool> mayChange_;
   std::vector<aten::Tensor> computed_;
   std::vector<aten::Tensor> results_;
   std::vector<TracedProduct> products_;
@@ -351,7 +363,7 @@ std::optional<int> findCulprit(const Routine& routine, std::span<const c10::IVal
     const auto first = routine.instructions.begin();
     const Routine start{routine.parameters, routine.registers, {first, first + last + 1}};
     return !refusalOf([&] {
-      Tracer tracer(arguments, device, pinned);
+      Tracer tracer(arguments, device, writesTensors(routine), pinned);
       tracer.run(start);
       tracer.keepEverything();
       std::ignore = std::move(tracer).finish();
@@ -384,7 +396,7 @@ std::variant<Trace, Refusal> trace(const Routine& routine, std::span<const c10::
     if (const std::optional<int> culprit = findInstruction()) refusal.instructions = {*culprit};
     return refusal;
   };
-  Tracer tracer(arguments, device, pinned);
+  Tracer tracer(arguments, device, writesTensors(routine), pinned);
   if (auto reason = refusalOf([&] { tracer.run(routine); })) {
     if (tracer.stoppedAtHostWork()) return Refusal{*reason, {tracer.position()}, true};
     return refuse(*reason, [&] { return tracer.position(); });

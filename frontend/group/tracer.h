@@ -32,7 +32,8 @@ struct ScalarSource {
 struct Trace {
   c10::Device device = c10::kCPU;
   TrainingForward forward;
-  std::vector<int> inputs;  ///< the signature's leaf for each input of the Fusion
+  std::vector<int> inputs;         ///< the signature's leaf for each input of the Fusion
+  std::vector<int> writtenUnseen;  ///< see aten::Translation
   std::vector<ScalarSource> scalars;
   ResultRecipe recipe;
   std::vector<std::string> operators;

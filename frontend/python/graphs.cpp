@@ -1,9 +1,12 @@
 // What the Python package calls to fuse TorchScript functions and FX graphs.
+#include <ATen/Context.h>
 #include <torch/csrc/jit/api/compilation_unit.h>
 
+#include <mutex>
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "frontend/call/signature.h"
 #include "frontend/fx/graph.h"
 #include "frontend/python/callee.h"
 #include "frontend/python/operators.h"
@@ -58,16 +61,39 @@ void fuseIntoCarrier(Stack& stack) {
 }
 
 void loadFx(Stack& stack) {
-  const auto graph = std::make_shared<FxGraph>(lowerFx(stack.back()));
+  const bool tunes = jit::pop(stack).toBool();
+  const auto graph = std::make_shared<FxGraph>(lowerFx(stack.back()), tunes);
   stack.back() = forPython([graph](Stack& inputs) {
     TORCH_CHECK(count(inputs) == graph->parameters(), "wrong number of arguments");
     graph->run(inputs);
   });
 }
 
+at::Generator generatorOf(const c10::IValue& device) {
+  return at::globalContext().defaultGenerator(device.toDevice());
+}
+
+/// With these, a backward graph draws again what its forward graph drew.
+void defineGeneratorAccess() {
+  defineOperator("generator_state(Device device) -> Tensor", [](Stack& stack) {
+    at::Generator generator = generatorOf(stack.back());
+    const std::lock_guard lock(generator.mutex());
+    stack.back() = generator.get_state();
+  });
+  defineOperator("set_generator_state(Tensor state, Device device) -> ()", [](Stack& stack) {
+    at::Generator generator = generatorOf(jit::pop(stack));
+    const std::lock_guard lock(generator.mutex());
+    generator.set_state(jit::pop(stack).toTensor());
+  });
+}
+
 bool registerGraphs() {
+  defineGeneratorAccess();
+  defineOperator("most_bytes_copied_for_safety() -> int", [](Stack& stack) {
+    stack.emplace_back(static_cast<int64_t>(kMostBytesCopiedForSafety));
+  });
   defineOperator("fuse(Any carrier, Any module) -> (str, Any)", fuseIntoCarrier);
-  defineOperator("load_fx(Any graph) -> Any", loadFx);
+  defineOperator("load_fx(Any graph, bool tunes) -> Any", loadFx);
   return true;
 }
 

@@ -3,10 +3,12 @@
 
 #include <torch/csrc/jit/runtime/operator.h>
 
+#include <bit>
 #include <memory>
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "csrc/base/interrupt.h"
 #include "frontend/aten/translator.h"
 #include "frontend/call/call_log.h"
 #include "frontend/call/settings.h"
@@ -39,6 +41,9 @@ void defineSwitches() {
   defineOperator("disable() -> ()", [](Stack& /*stack*/) { disable(); });
   defineOperator("warm_up() -> ()", [](Stack& /*stack*/) {
     if (cpuEngine == CpuEngine::PyTorch) warmUpCompiler();
+  });
+  defineOperator("set_interrupt_source(int address) -> ()", [](Stack& stack) {
+    setInterruptSource(std::bit_cast<bool (*)()>(pop(stack).toInt()));
   });
   defineOperator("stats() -> Any", [](Stack& stack) {
     stack.push_back(tupleOfEach(positions(kCounterNames), [](int i) {
@@ -84,6 +89,16 @@ c10::IValue describeKernel(const KernelReport& report) {
 }
 
 void defineCallLog() {
+  defineOperator("note_fallback(str[] operators, str reason) -> ()", [](Stack& stack) {
+    const std::string reason = pop(stack).toStringRef();
+    const c10::IValue operators = pop(stack);
+    increment(Counter::Fallbacks);
+    increment(Counter::Unfused, count(operators.toListRef()));
+    if (CallLog* log = CallLog::active()) {
+      for (const c10::IValue& name : operators.toListRef())
+        log->unfused.push_back({name.toStringRef(), reason});
+    }
+  });
   defineOperator("start_log() -> ()", [](Stack& /*stack*/) {
     TORCH_CHECK(CallLog::active() == nullptr, "braze.explain cannot be nested");
     CallLog::active() = new CallLog;

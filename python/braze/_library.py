@@ -29,11 +29,12 @@ def _load() -> None:
 _load()
 ops: Any = torch.ops.braze
 calls: Any = importlib.import_module("braze.lib.calls")
+ops.set_interrupt_source(calls.IS_INTERRUPTED)
 
 
-def bind(call: Callable[..., Any], callee: tuple[Any, int]) -> Callable[[Any], Any]:
-    """One of `calls`, for a callee that `ops` gave."""
+def bind(call: Callable[..., Any], callee: tuple[Any, int], *kept: Any) -> Callable[[Any], Any]:
+    """One of `calls`, for a callee that `ops` gave and that refers to the objects `kept`."""
     owner, address = callee
     bound = functools.partial(call, address)
-    vars(bound).update(owner=owner)
+    vars(bound).update(owner=owner, kept=kept)
     return bound

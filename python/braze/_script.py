@@ -1,27 +1,19 @@
 """braze.script: TorchScript that is fused from its first call, backward too."""
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, overload
 
 import torch
 from torch import nn
-from torch.jit._script import script as torchscript  # torch.jit lacks it from 2.16 on
 from torch.overrides import has_torch_function
 
 from braze._library import bind, calls, ops
 from braze._mirror import MODULE_INTERNALS, Mirror
+from braze._torchscript import to_torchscript
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-def _to_torchscript(target: Any) -> Any:
-    with warnings.catch_warnings():
-        # That TorchScript is deprecated is nothing that the caller of braze.script can act on.
-        warnings.filterwarnings("ignore", ".*torch.jit.script.*")
-        return torchscript(target)
 
 
 def _fuse(source: Any) -> tuple[Callable[[tuple[Any, ...]], Any], Any]:
@@ -80,7 +72,7 @@ class FusedModule(nn.Module):
     """
 
     def __init__(self, source: nn.Module) -> None:
-        scripted = _to_torchscript(source)
+        scripted = to_torchscript(source)
         call_plainly, call = _fuse(scripted)
         vars(self).update(
             {name: getattr(source, name) for name in MODULE_INTERNALS},
@@ -132,7 +124,7 @@ def script(target: Any) -> Any:
         return target
     if isinstance(target, nn.Module):
         return FusedModule(target)
-    source = _to_torchscript(target) if callable(target) else target
+    source = to_torchscript(target) if callable(target) else target
     if not isinstance(source, torch.jit.ScriptFunction):
         raise TypeError(f"braze.script takes a function or a module, not {type(target).__name__}")
     return _fuse_function(target, source)

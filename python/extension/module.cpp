@@ -8,7 +8,9 @@
 #include <variant>
 
 #include "csrc/base/containers.h"
+#include "csrc/base/interrupt.h"
 #include "frontend/python/callee.h"
+#include "python/extension/callbacks.h"
 #include "python/extension/libtorch_python.h"
 #include "python/extension/values.h"
 
@@ -39,6 +41,10 @@ class DeferredWarnings final : public c10::WarningHandler {
 void raiseInPython(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
+  } catch (const Interrupted&) {
+    raiseInterrupt();
+  } catch (const PythonError& error) {
+    error.restore();
   } catch (const torch::jit::JITException& raised) {
     PyObject* jit = PyImport_ImportModule("torch.jit");
     PyObject* error = jit != nullptr ? PyObject_GetAttrString(jit, "Error") : nullptr;
@@ -58,6 +64,8 @@ bool runWithoutGil(const Callee& callee, Stack& stack) {
   try {
     const c10::WarningUtils::WarningHandlerGuard deferring(&warnings);
     callee.run(stack);
+  } catch (const Interrupted&) {
+    failure = std::current_exception();
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
@@ -115,7 +123,7 @@ PyObject* callGraph(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t
   PyObject* given = arguments[1];
   const auto item = PyList_Check(given) ? PyList_GetItem : PyTuple_GetItem;
   Stack stack(PySequence_Size(given));
-  for (int i = 0; i < count(stack); ++i) stack[i] = toTensorOrNumber(item(given, i));
+  for (int i = 0; i < count(stack); ++i) stack[i] = toValue(item(given, i));
   if (kConsumes && PyList_SetSlice(given, 0, count(stack), nullptr) != 0) return nullptr;
   const auto inputs = kConsumes ? retained({}) : retained(stack);
   return runWithoutGil(calleeAt(arguments[0]), stack) ? toList(stack) : nullptr;
@@ -134,5 +142,10 @@ PyMODINIT_FUNC PyInit_calls() {
                                                method("call_graph", callGraph<false>),
                                                method("consume_and_call_graph", callGraph<true>)};
   static PyModuleDef module = {PyModuleDef_HEAD_INIT, "calls", nullptr, 0, methods.data()};
-  return PyModule_Create(&module);
+  PyObject* created = PyModule_Create(&module);
+  if (created == nullptr) return nullptr;
+  // The package hands these to the library, which does not link against Python.
+  PyModule_AddIntConstant(created, "CALL_PYTHON", reinterpret_cast<long>(&callPython));
+  PyModule_AddIntConstant(created, "IS_INTERRUPTED", reinterpret_cast<long>(&isInterrupted));
+  return created;
 }

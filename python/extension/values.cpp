@@ -13,6 +13,22 @@ namespace {
 
 using c10::TypeKind;
 
+class HeldObject final : public torch::CustomClassHolder {
+ public:
+  explicit HeldObject(PyObject* object) : object_(Py_NewRef(object)) {}
+  HeldObject(const HeldObject&) = delete;
+  HeldObject& operator=(const HeldObject&) = delete;
+  ~HeldObject() override {
+    const Gil gil;
+    Py_DecRef(object_);
+  }
+
+  [[nodiscard]] PyObject* newReference() const { return Py_NewRef(object_); }
+
+ private:
+  PyObject* object_;
+};
+
 bool isPlainTensor(PyObject* object) {
   const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
   return type == THPVariableClass || type == ParameterClass;
@@ -107,12 +123,14 @@ std::optional<c10::IValue> toValue(PyObject* object, const c10::Type& type) {
   return std::nullopt;
 }
 
-c10::IValue toTensorOrNumber(PyObject* object) {
+c10::IValue toValue(PyObject* object) {
   if (PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject*>(THPVariableClass)))
     return tensorIn(object);
   if (PyBool_Check(object)) return object == Py_True;
   if (PyFloat_Check(object)) return PyFloat_AsDouble(object);
-  return PyLong_Check(object) ? toInteger(object).value_or(c10::IValue()) : c10::IValue();
+  if (object == Py_None) return {};
+  if (auto integer = PyLong_Check(object) ? toInteger(object) : std::nullopt) return *integer;
+  return c10::IValue::make_capsule(c10::make_intrusive<HeldObject>(object));
 }
 
 PyObject* toObject(const c10::IValue& value) {
@@ -124,6 +142,7 @@ PyObject* toObject(const c10::IValue& value) {
   if (value.isTuple())
     return toSequence<PyTuple_New, PyTuple_SetItem>(value.toTupleRef().elements().asArrayRef());
   if (value.isNone()) return Py_NewRef(Py_None);
+  if (value.isCapsule()) return static_cast<const HeldObject&>(*value.toCapsule()).newReference();
   PyErr_Format(PyExc_TypeError, "Braze cannot return a %s", value.tagKind().c_str());
   return nullptr;
 }

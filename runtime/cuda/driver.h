@@ -21,6 +21,7 @@ struct Driver {
   BRAZE_IMPORT(cuDevicePrimaryCtxRetain);
   BRAZE_IMPORT(cuCtxGetCurrent);
   BRAZE_IMPORT(cuCtxSetCurrent);
+  BRAZE_IMPORT(cuCtxGetDevice);
   BRAZE_IMPORT(cuThreadExchangeStreamCaptureMode);
 
   BRAZE_IMPORT(cuModuleLoadData);
@@ -42,6 +43,7 @@ struct Driver {
   BRAZE_IMPORT(cuStreamCreate);
   BRAZE_IMPORT(cuStreamDestroy);
   BRAZE_IMPORT(cuStreamSynchronize);
+  BRAZE_IMPORT(cuStreamIsCapturing);
   BRAZE_IMPORT(cuStreamBeginCapture);
   BRAZE_IMPORT(cuStreamEndCapture);
   BRAZE_IMPORT(cuGraphInstantiateWithFlags);

@@ -29,7 +29,7 @@ DeviceDescription describe(CUdevice device) {
   checkCuda(driver().cuDeviceGetName(name.data(), name.size() - 1, device), "name a device");
   // Clock rates are in kHz, and memory moves data on both edges of its clock.
   const double transfersPerMicrosecond = 2e-3 * get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
-  return {
+  DeviceDescription description = {
       .name = name.data(),
       .architecture = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                       get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
@@ -45,6 +45,15 @@ DeviceDescription describe(CUdevice device) {
       .bytesPerMicrosecond =
           transfersPerMicrosecond * get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8,
       .cyclesPerMicrosecond = 1e-3 * get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)};
+  // Some devices report no clocks. The cost model then takes each SM to be like an H200's.
+  const DeviceDescription usual;
+  if (description.cyclesPerMicrosecond <= 0)
+    description.cyclesPerMicrosecond = usual.cyclesPerMicrosecond;
+  if (description.bytesPerMicrosecond <= 0) {
+    description.bytesPerMicrosecond =
+        usual.bytesPerMicrosecond * description.multiprocessors / usual.multiprocessors;
+  }
+  return description;
 }
 
 CUdeviceptr onDevice(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }

@@ -93,18 +93,17 @@ class GpuKernel final : public LoadedKernel {
         waitsForPredecessor_(device.architecture >= kFirstArchitectureWithDependentLaunch &&
                              code.source.find("griddepcontrol") != std::string::npos) {
     const OutsideCapture outside(context_);
+    checkCuda(cuda_.cuCtxGetDevice(&ordinal_), "name a device");
     checkCuda(cuda_.cuModuleLoadData(&module_, binary.c_str()), "load a kernel");
     const CUresult found = cuda_.cuModuleGetFunction(&function_, module_, code.name.c_str());
     if (found != CUDA_SUCCESS) cuda_.cuModuleUnload(module_);
     checkCuda(found, "find a kernel in its module");
   }
 
-  /// The kernel cache keeps pinned kernels, so this one was only launched on the default stream.
+  /// Unloading waits for the launches that are under way, on whichever stream.
   ~GpuKernel() override {
     const OutsideCapture outside(context_);
-    if (!launched_ || cuda_.cuStreamSynchronize(nullptr) == CUDA_SUCCESS) {
-      cuda_.cuModuleUnload(module_);
-    }
+    cuda_.cuModuleUnload(module_);
   }
 
   bool prepare(const LaunchShape& shape) const override {
@@ -143,9 +142,8 @@ class GpuKernel final : public LoadedKernel {
   }
 
   bool launch(const LaunchShape& shape, void** arguments, void* stream) const override {
-    // Any stream but the default one may be under capture. Asking would cost each call time.
-    std::atomic<bool>& mark = stream != nullptr ? pinned_ : launched_;
-    if (!mark.load(std::memory_order_relaxed)) mark = true;
+    const CurrentContext current(cuda_, contextToLaunchIn());
+    if (stream != nullptr && isCapturing(static_cast<CUstream>(stream))) pinned_ = true;
 
     LaunchConfig config(shape, static_cast<CUstream>(stream));
     if (shape.cooperative) config.add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
@@ -153,7 +151,6 @@ class GpuKernel final : public LoadedKernel {
       config.add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
           .programmaticStreamSerializationAllowed = 1;
     }
-    const CurrentContext current(cuda_, context_);
     std::vector<CUtensorMap> maps(shape.tensorMaps.size());
     for (size_t i = 0; i < maps.size(); ++i) {
       void*& argument = arguments[shape.tensorMaps[i].parameter];
@@ -174,6 +171,22 @@ class GpuKernel final : public LoadedKernel {
   int localBytes() const override { return attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES); }
 
  private:
+  /// A green context shares the kernels of its device's primary one, but has its own default
+  /// stream.
+  CUcontext contextToLaunchIn() const {
+    CUcontext current = nullptr;
+    cuda_.cuCtxGetCurrent(&current);
+    if (current == context_ || current == nullptr) return context_;
+    CUdevice device = 0;
+    return cuda_.cuCtxGetDevice(&device) == CUDA_SUCCESS && device == ordinal_ ? current : context_;
+  }
+
+  bool isCapturing(CUstream stream) const {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    cuda_.cuStreamIsCapturing(stream, &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
   int attribute(CUfunction_attribute which) const {
     const CurrentContext current(cuda_, context_);
     int value = 0;
@@ -205,9 +218,9 @@ class GpuKernel final : public LoadedKernel {
   /// It may start before the kernel in front of it has ended, since it waits for that one itself.
   const bool waitsForPredecessor_;
   const bool gridsStartEarly_ = driverVersion() >= kFirstDriverWithEarlyGrids;
+  CUdevice ordinal_ = 0;
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
-  mutable std::atomic<bool> launched_ = false;
   mutable std::atomic<bool> pinned_ = false;
 };
 

@@ -7,16 +7,16 @@
 #include <charconv>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "runtime/disk_cache.h"
 #include "runtime/program.h"
 #include "runtime/stats.h"
-#include "runtime/system/exit_guard.h"
+#include "runtime/system/parallel.h"
 #include "runtime/system/shared_library.h"
 
 namespace braze {
@@ -137,11 +137,16 @@ class NvrtcProgram {
   nvrtcProgram program_ = nullptr;
 };
 
+CompiledKernel compileOnThisThread(const KernelCode& code, int architecture, BinaryFormat format) {
+  return NvrtcProgram(code).compile(optionsFor(code, architecture, format), format);
+}
+
 }  // namespace
 
 CompiledKernel compileKernel(const KernelCode& code, int architecture, BinaryFormat format) {
-  const ExitGuard guard;
-  return NvrtcProgram(code).compile(optionsFor(code, architecture, format), format);
+  const auto compiled = std::make_shared<CompiledKernel>();
+  runAbandonably([=] { *compiled = compileOnThisThread(code, architecture, format); });
+  return std::move(*compiled);
 }
 
 std::string loadableBinary(const KernelCode& code, int architecture) {
@@ -173,18 +178,13 @@ std::string nvrtcPath() { return nvrtc().path; }
 void warmUpCompiler() {
   static std::once_flag once;
   std::call_once(once, [] {
-    std::thread([] {
-      try {
-        const ExitGuard guard;
-        const KernelCode code{"warm_up", R"(extern "C" __global__ void warm_up(float* x) {
-          x[threadIdx.x] = expf(x[0]);
-        })"};
-        std::ignore = compileKernel(code, nvrtc().architectures.front(), BinaryFormat::Cubin);
-      } catch (const std::exception&) {
-        // The first real compile meets the same fault, and reports it.
-        return;
-      }
-    }).detach();
+    // A failure is dropped: the first real compile meets the same one, and reports it.
+    runInBackground([] {
+      const KernelCode code{"warm_up", R"(extern "C" __global__ void warm_up(float* x) {
+        x[threadIdx.x] = expf(x[0]);
+      })"};
+      std::ignore = compileOnThisThread(code, nvrtc().architectures.front(), BinaryFormat::Cubin);
+    });
   });
 }
 

@@ -37,23 +37,12 @@ std::optional<std::string> Channel::receive(std::chrono::milliseconds patience) 
 }
 
 bool Channel::closes(std::chrono::milliseconds patience) const {
-  return await(POLLRDHUP, patience);
-}
-
-bool Channel::await(short events, std::chrono::milliseconds patience) const {
-  using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + patience;
-  const auto millisecondsLeft = [&] {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    return std::max(static_cast<int>(left.count()), 0);
-  };
-  pollfd watched{socket_.number(), events, 0};
-  return TEMP_FAILURE_RETRY(poll(&watched, 1, millisecondsLeft())) > 0;
+  return socket_.await(POLLRDHUP, patience);
 }
 
 bool Channel::fill(void* to, size_t bytes, std::chrono::milliseconds patience) const {
   for (size_t filled = 0; filled < bytes;) {
-    if (!await(POLLIN, patience)) return false;
+    if (!socket_.await(POLLIN, patience)) return false;
     const ssize_t got =
         TEMP_FAILURE_RETRY(read(socket_.number(), static_cast<char*>(to) + filled, bytes - filled));
     if (got <= 0) return false;

@@ -26,7 +26,6 @@ class Channel {
   [[nodiscard]] bool closes(std::chrono::milliseconds patience) const;
 
  private:
-  [[nodiscard]] bool await(short events, std::chrono::milliseconds patience) const;
   [[nodiscard]] bool fill(void* to, size_t bytes, std::chrono::milliseconds patience) const;
 
   Descriptor socket_;

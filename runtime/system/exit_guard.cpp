@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
 
 namespace braze {
 namespace {
@@ -13,10 +14,27 @@ std::atomic<int> guards = 0;
 std::atomic<bool> exiting = false;
 std::atomic<pid_t> exitingThread = 0;
 
+std::atomic<int> backgroundTasks = 0;
+std::mutex forking;  ///< held during a fork, so that no background work begins
+
+void waitForZero(const std::atomic<int>& counter) {
+  for (int live = counter; live > 0; live = counter) counter.wait(live);
+}
+
 void waitForGuards() {
   exitingThread = gettid();
   exiting = true;
-  for (int live = guards; live > 0; live = guards) guards.wait(live);
+  waitForZero(guards);
+}
+
+void beforeFork() {
+  forking.lock();
+  waitForZero(backgroundTasks);
+}
+
+void inChild() {
+  guards = 0;  // the threads that held them do not exist here
+  forking.unlock();
 }
 
 void leave() {
@@ -32,8 +50,8 @@ struct MainThreadEnd {
   if (gettid() == getpid()) {
     thread_local const MainThreadEnd end;
   }
-  // The threads that held guards do not exist in a forked child.
-  pthread_atfork(nullptr, nullptr, [] { guards = 0; });
+  const auto inParent = [] { forking.unlock(); };
+  pthread_atfork(beforeFork, inParent, inChild);
   return std::atexit(waitForGuards) == 0;
 }();
 
@@ -47,5 +65,14 @@ ExitGuard::ExitGuard() {
 }
 
 ExitGuard::~ExitGuard() { leave(); }
+
+BackgroundWork::BackgroundWork() {
+  const std::lock_guard lock(forking);
+  ++backgroundTasks;
+}
+
+BackgroundWork::~BackgroundWork() {
+  if (--backgroundTasks == 0) backgroundTasks.notify_all();
+}
 
 }  // namespace braze

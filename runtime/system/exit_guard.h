@@ -20,4 +20,17 @@ class ExitGuard {
   ~ExitGuard();
 };
 
+/// An ExitGuard that a fork waits for too, since the child could never take the locks that a
+/// library holds on another thread. It may end on another thread than it began on.
+class BackgroundWork {
+ public:
+  BackgroundWork();
+  BackgroundWork(const BackgroundWork&) = delete;
+  BackgroundWork& operator=(const BackgroundWork&) = delete;
+  ~BackgroundWork();
+
+ private:
+  ExitGuard exit_;
+};
+
 }  // namespace braze

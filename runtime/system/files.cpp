@@ -1,15 +1,19 @@
 #include "runtime/system/files.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <thread>
 
 #include "csrc/base/check.h"
+#include "csrc/base/interrupt.h"
 
 namespace braze {
 
@@ -25,11 +29,25 @@ std::string Descriptor::readAll(int64_t limit) const {
   std::string bytes;
   std::array<char, 16384> chunk;
   while (true) {
+    std::ignore = await(POLLIN, std::chrono::hours(24));
     const ssize_t got = TEMP_FAILURE_RETRY(read(number_, chunk.data(), chunk.size()));
     checkSystem(got >= 0, "read");
     if (got == 0) return bytes;
     bytes.append(chunk.data(), got);
     check(std::ssize(bytes) <= limit, "the file has more than {} bytes", limit);
+  }
+}
+
+bool Descriptor::await(short events, std::chrono::milliseconds patience) const {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + patience;
+  pollfd watched{number_, events, 0};
+  while (true) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    const auto slice = std::clamp(left, {}, kInterruptPeriod);
+    if (TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(slice.count()))) > 0) return true;
+    if (slice >= left) return false;
+    checkInterrupt();
   }
 }
 
@@ -63,7 +81,10 @@ void writeFileAtomically(const std::string& path, std::string_view bytes) {
 
 FileLock::FileLock(const std::string& path)
     : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
-  TEMP_FAILURE_RETRY(flock(file_.number(), LOCK_EX));
+  while (flock(file_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    checkInterrupt();
+    std::this_thread::sleep_for(kInterruptPeriod);
+  }
 }
 
 // Closing would not do, since a forked child may hold a copy of the descriptor.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -23,6 +24,8 @@ class Descriptor {
 
   /// All that is left to read. Throws Error if that is more than `limit` bytes.
   [[nodiscard]] std::string readAll(int64_t limit = INT64_MAX) const;
+  /// Whether one of poll's `events` comes within `patience`. The wait can be interrupted.
+  [[nodiscard]] bool await(short events, std::chrono::milliseconds patience) const;
   void writeAll(std::string_view bytes) const;
 
  private:

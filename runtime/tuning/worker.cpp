@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <exception>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "csrc/base/check.h"
+#include "csrc/base/interrupt.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/disk_cache.h"
 #include "runtime/options.h"
@@ -72,6 +75,11 @@ Worker::Worker(Device& device)
 }
 
 Worker::~Worker() {
+  if (open_ && std::uncaught_exceptions() > 0) {
+    post_.connection.reset();
+    return;
+  }
+  const DeferredInterrupt deferred;
   if (open_) exchange({Request::Kind::Close}, kStartPatience);
 }
 
@@ -100,7 +108,10 @@ Reply Worker::ask(const Request& request, std::chrono::milliseconds patience) {
 }
 
 Reply Worker::exchange(const Request& request, std::chrono::milliseconds patience) {
-  Connection& connection = *post_.connection;
+  // If the wait is interrupted, the worker goes with its unanswered request.
+  std::unique_ptr<Connection> owned = std::move(post_.connection);
+  const bool wasOpen = std::exchange(open_, false);
+  Connection& connection = *owned;
   connection.channel.send(encode(request));
   Reply reply;
   if (const auto answer = connection.channel.receive(patience)) {
@@ -111,9 +122,9 @@ Reply Worker::exchange(const Request& request, std::chrono::milliseconds patienc
     reply.outcome = {Outcome::Kind::Hung, fmt::format("no answer in {} ms", patience.count())};
   }
   connection.lastUse = Clock::now();
-  if (reply.outcome.kind == Outcome::Kind::Crashed || reply.outcome.kind == Outcome::Kind::Hung) {
-    post_.connection.reset();
-    open_ = false;
+  if (reply.outcome.kind != Outcome::Kind::Crashed && reply.outcome.kind != Outcome::Kind::Hung) {
+    post_.connection = std::move(owned);
+    open_ = wasOpen;
   }
   return reply;
 }

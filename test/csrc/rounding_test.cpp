@@ -78,6 +78,46 @@ TEST(Rounding, AProductIsContractedUnlessItFeedsAComparison) {
   }
 }
 
+TEST(Rounding, IsKeptForAValueThatIsWrittenOrChosenForAnOutput) {
+  EXPECT_EQ(afterSum([](TensorView sum) { return replacing(sum, sum) - 256.0; }), 0);
+  const auto chooses = [](TensorView sum) {
+    const TensorView x(sum.fusion(), 0);
+    sum.fusion().output(where(x > 0.0, sum, x));
+    return sum - 256.0;
+  };
+  EXPECT_EQ(afterSum(chooses), 0);
+}
+
+TEST(Rounding, IsKeptAtTheEdgeOfADomainUnlessTheSignIsKnown) {
+  EXPECT_EQ(afterSum([](TensorView sum) { return sqrt(sum - 256.0); }), 0);
+  EXPECT_EQ(afterSum([](TensorView sum) { return sqrt(abs(sum - 256.0)); }), 1);
+}
+
+TEST(Rounding, APinnedValueIsSettledAlikeWhateverUsesIt) {
+  using Use = std::function<TensorView(TensorView)>;
+  const auto settledUpToPin = [](const Use& use) {
+    Fusion fusion;
+    const TensorView x = denseInput(fusion, BFloat16, {4});
+    const TensorView pinned = pin(tanh(x * x + x));
+    fusion.output(use(pinned));
+    const std::string text = toString(settleArithmetic(fusion));
+    return text.substr(0, text.find("pin"));
+  };
+  const std::string stored = settledUpToPin([](TensorView y) { return y; });
+  EXPECT_THAT(stored, testing::HasSubstr("approximate"));
+  EXPECT_EQ(settledUpToPin([](TensorView y) { return y > 0.0; }), stored);
+  EXPECT_EQ(settledUpToPin([](TensorView y) { return widen(y) * 3.0; }), stored);
+}
+
+TEST(Rounding, ADiscontinuityBeyondAPinKeepsWhatFeedsAStoredValue) {
+  const auto use = [](TensorView sum) {
+    const TensorView saved = sum - 256.0;
+    sum.fusion().output(saved);
+    return pin(saved * 2.0) > 0.0;
+  };
+  EXPECT_EQ(afterSum(use), 0);
+}
+
 TEST(Rounding, SettlingAgainChangesNothing) {
   Dice dice(1);
   for (int i = 0; i < casesToDraw(300); ++i) {

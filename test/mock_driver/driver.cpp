@@ -27,8 +27,8 @@ int attributeOf(CUdevice_attribute which) {
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return 227 * 1024;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 60 << 20;
     case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return 6016;
-    case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 3'201'000;
-    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return 1'980'000;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return mockDriver.reportsClocks ? 3'201'000 : 0;
+    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return mockDriver.reportsClocks ? 1'980'000 : 0;
     case CU_DEVICE_ATTRIBUTE_MPS_ENABLED: return mockDriver.underMps ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
       return mockDriver.exclusive ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
@@ -60,6 +60,27 @@ CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchC
   return give(clusters, 16);
 }
 
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return give(context, static_cast<CUcontext>(mockDriver.context));
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return give(&mockDriver.context, static_cast<void*>(context));
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  return give(context, reinterpret_cast<CUcontext>(&mockDriver));
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return give(device, mockDriver.context == &mockDriver ? 0 : mockDriver.deviceOfOtherContexts);
+}
+
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
+  return give(status, mockDriver.captures ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                          : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void**, void**) {
   braze::test::MockLaunch launch{static_cast<int>(config->gridDimX)};
   launch.sharedBytes = static_cast<int>(config->sharedMemBytes);
@@ -76,6 +97,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void**, void
     return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
   }
   mockDriver.launches.push_back(launch);
+  mockDriver.contextOfLastLaunch = mockDriver.context;
   return CUDA_SUCCESS;
 }
 
@@ -86,8 +108,7 @@ extern "C" CUresult succeed() { return CUDA_SUCCESS; }
 
 // clang-format off
 SUCCEEDS(cuInit) SUCCEEDS(cuGetErrorString) SUCCEEDS(cuDeviceGet)
-SUCCEEDS(cuDeviceGetName) SUCCEEDS(cuDeviceGetUuid) SUCCEEDS(cuDevicePrimaryCtxRetain)
-SUCCEEDS(cuCtxGetCurrent) SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuThreadExchangeStreamCaptureMode)
+SUCCEEDS(cuDeviceGetName) SUCCEEDS(cuDeviceGetUuid) SUCCEEDS(cuThreadExchangeStreamCaptureMode)
 SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleUnload) SUCCEEDS(cuModuleGetFunction)
 SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuMemAlloc) SUCCEEDS(cuMemFree) SUCCEEDS(cuMemGetInfo)
 SUCCEEDS(cuMemcpy) SUCCEEDS(cuMemsetD8) SUCCEEDS(cuStreamCreate) SUCCEEDS(cuStreamDestroy)

@@ -21,8 +21,13 @@ struct MockDriver {
   bool refusesCooperative = false;
   int version = 13000;
   int residentBlocks = 2;  ///< on each multiprocessor
+  bool reportsClocks = true;
+  bool captures = false;    ///< on every stream
+  void* context = nullptr;  ///< the current one; the primary one is this object's address
+  int deviceOfOtherContexts = 0;
 
   std::vector<MockLaunch> launches;
+  void* contextOfLastLaunch = nullptr;
 };
 
 }  // namespace braze::test

@@ -119,3 +119,10 @@ def run_python(*arguments, check=True, cwd=ROOT, **environment):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def torchrun(ranks, *arguments, cache):
+    launcher = "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"
+    local = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
+    loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    run_python(*launcher, *local, *arguments, BRAZE_CACHE_DIR=str(cache), **loopback)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import braze
-from braze._backend import _compile as compile_fx
+from braze._compile.graphs import compile_graph
 from checks import TOLERANCE, counting, rand, strides_that_matter
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
@@ -181,7 +181,7 @@ def run_fused(cases, inputs):
     if cases[0].as_fx:
         graph = make_fx(together)(*examples)
         schemas = [str(n.target._schema) for n in graph.graph.nodes if hasattr(n.target, "_schema")]
-        flat = iter(compile_fx(graph, frees_inputs=False)(arguments))
+        flat = iter(compile_graph(graph)(arguments))
     else:
         traced = torch.jit.trace(together, examples, check_trace=False)
         schemas = [node.schema() for node in traced.graph.nodes()]

@@ -276,3 +276,46 @@ def test_a_value_at_its_bound_gets_the_gradient_that_this_pytorch_gives(device):
 
     with fusing():
         agree(braze.script(clamps), clamps, args)
+
+
+def chained(x: Tensor, w: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    first = torch.tanh(x * w)
+    second = first.sin() * x
+    return first, second, (second * first + w).sum()
+
+
+@pytest.mark.parametrize("checkpointed", [False, True])
+@pytest.mark.parametrize("watched", [0, 1])
+def test_a_hook_on_a_result_sees_and_changes_what_later_results_send(watched, checkpointed, device):
+    def run(fn):
+        (x, w), seen = leaves(device), []
+        results = checkpoint(fn, x, w, use_reentrant=False) if checkpointed else fn(x, w)
+        results[watched].register_hook(lambda gradient: seen.append(gradient) or gradient * 3)
+        results[1].retain_grad()
+        (results[2] + results[0].sum()).backward()
+        return seen, results[1].grad, x.grad, w.grad
+
+    with fusing():
+        got = run(braze.script(chained))
+    torch.testing.assert_close(got, run(chained))
+
+
+def test_gradients_with_respect_to_results(device):
+    def run(fn):
+        x, w = leaves(device)
+        first, second, loss = fn(x, w)
+        alone = torch.autograd.grad(loss, first, retain_graph=True)
+        slopes = torch.autograd.grad(loss, (first, second, x), create_graph=True)
+        return alone, slopes, torch.autograd.grad(sum(s.square().sum() for s in slopes), (x, w))
+
+    with fusing():
+        got = run(braze.script(chained))
+    torch.testing.assert_close(got, run(chained), rtol=2e-4, atol=2e-4)
+
+
+def test_results_that_nothing_watches_share_one_backward_kernel(device):
+    x, w = leaves(device, w=False)
+    with fusing():
+        results = braze.script(chained)(x, w)
+    with fusing(launches=1):
+        torch.autograd.backward(results, [torch.ones_like(result) for result in results])

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from braze.__main__ import main
-from checks import run_python
+from checks import ROOT, run_python
 
 
 def test_demo_fills_the_cache_and_a_second_process_compiles_nothing(tmp_path):
@@ -34,3 +34,14 @@ def test_replay_refuses_a_bad_file(content, tmp_path):
         (tmp_path / "bad").write_bytes(content)
     with pytest.raises(SystemExit, match=r"^braze: \S"):
         main(["replay", str(tmp_path / "bad")])
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "test/released").glob("*/*.replay")), ids=lambda path: path.stem
+)
+def test_replay_opens_what_released_versions_wrote(path, capsys, tmp_path):
+    main(["replay", str(path)])
+    assert "agreed with the plain form" in capsys.readouterr().out
+    (tmp_path / "cut").write_text(path.read_text().split("output")[0])
+    with pytest.raises(SystemExit, match="cut short"):
+        main(["replay", str(tmp_path / "cut")])

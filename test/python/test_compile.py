@@ -135,15 +135,6 @@ def test_custom_operators_constants_and_graph_breaks(device):
         agree(compile_afresh(fn), fn, lambda: (rand(device, 4),))
 
 
-def test_a_graph_that_only_python_can_run_warns(device):
-    def fn(x):
-        return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
-
-    x = rand(device, 4)
-    with pytest.warns(UserWarning, match="Braze leaves a graph to PyTorch"):
-        torch.testing.assert_close(compile_afresh(fn)(x), x.sin() if x.sum() > 0 else x.cos())
-
-
 @pytest.mark.parametrize("reduction", ["mean", "none"])
 def test_cross_entropy_saves_no_logarithms(reduction, device):
     def loss(logits, target):

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 import braze
 from benchmarks.workloads import absmax_scale, add_layer_norm, batch_norm_relu, column_dot, mse
-from checks import counting, fusing, rand
+from checks import counting, fusing, rand, run_python
 
 THREADS = 8
 
@@ -77,6 +77,29 @@ def test_kernels_run_on_the_current_stream():
         torch.cuda._sleep(10**8)
         x.fill_(1.0)
         assert fused(x, x).tolist() == [64.0] * 8
+
+
+@pytest.mark.gpu
+def test_kernels_run_on_a_green_contexts_stream(tmp_path):
+    (tmp_path / "green.py").write_text("""
+import torch, braze
+from benchmarks.workloads import absmax_scale, column_dot
+
+for fn, rows in ((column_dot, 64), (absmax_scale, 8192)):
+    fused, x = braze.script(fn), torch.zeros(rows, 1024, device="cuda")
+    args = [x] * fn.__code__.co_argcount
+    fused(*args)
+    torch.cuda.synchronize()
+    context = torch.cuda.GreenContext.create(16, 0)
+    context.set_context()
+    torch.cuda._sleep(10**8)
+    x.fill_(1.0)
+    before = braze.stats()["launches"]
+    torch.testing.assert_close(fused(*args), fn(*args))
+    assert braze.stats()["launches"] > before
+    context.pop_context()
+""")
+    run_python(tmp_path / "green.py")
 
 
 @pytest.mark.gpu

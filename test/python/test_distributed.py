@@ -10,7 +10,7 @@ import torch.distributed as dist
 from torch import nn
 
 import braze
-from checks import fusing, rand, run_python
+from checks import fusing, rand, torchrun
 
 
 class Net(nn.Module):
@@ -60,27 +60,20 @@ def run_rank(kind, device):
     dist.destroy_process_group()
 
 
-def torchrun(ranks, kind, device, cache):
-    launcher = "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"
-    local = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
-    loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
-    run_python(*launcher, *local, __file__, kind, device, BRAZE_CACHE_DIR=str(cache), **loopback)
-
-
 def test_distributed_data_parallel_on_two_ranks(device, tmp_path):
-    torchrun(2, "ddp", device, tmp_path)
+    torchrun(2, __file__, "ddp", device, cache=tmp_path)
 
 
 @pytest.mark.gpu
 def test_fully_sharded_data_parallel_on_each_gpu(tmp_path):
-    torchrun(torch.cuda.device_count(), "fsdp", "cuda", tmp_path)
+    torchrun(torch.cuda.device_count(), __file__, "fsdp", "cuda", cache=tmp_path)
 
 
 @pytest.mark.exhaustive
 def test_fully_sharded_data_parallel_on_two_ranks_of_the_emulator(device, tmp_path):
     if device == "cuda":
         pytest.skip("FSDP takes a GPU for each rank if there is any")
-    torchrun(2, "fsdp", "cpu", tmp_path)
+    torchrun(2, __file__, "fsdp", "cpu", cache=tmp_path)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
-from braze import _layouts
+from braze._compile import layouts
 from checks import FRONT_ENDS, agree, compile_afresh, fusing, rand
 
 
@@ -18,8 +18,8 @@ def shapes_given_to(operators, call):
 
 @pytest.fixture
 def small_products_pay(monkeypatch):
-    monkeypatch.setattr(_layouts, "_LEAST_TERMS", 0)
-    monkeypatch.setattr(_layouts, "_LEAST_TERMS_PER_ELEMENT", 0)
+    monkeypatch.setattr(layouts, "_LEAST_TERMS", 0)
+    monkeypatch.setattr(layouts, "_LEAST_TERMS_PER_ELEMENT", 0)
 
 
 def head(x, w, b):

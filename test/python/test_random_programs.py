@@ -2,8 +2,10 @@
 
 import pytest
 
+from checks import counting
 from judging import assert_all_agree, reference_engine
 from random_programs import Program
+from training_programs import TrainingProgram
 
 PER_TEST = 25
 
@@ -28,3 +30,15 @@ def test_translation_agrees_on_the_reference_evaluator(first, exhaustive):
     scale = 4 if exhaustive else 1
     with reference_engine():
         check(first * scale, 100 * scale, "cpu")
+
+
+def training_seeds():
+    for seed in range(360):
+        yield pytest.param(seed, marks=pytest.mark.exhaustive if seed >= 36 else ())
+
+
+@pytest.mark.parametrize("seed", list(training_seeds()))
+def test_gradients_agree_through_torch_compile(seed, device):
+    with counting() as counts:
+        TrainingProgram(seed).check(device)
+    assert counts["launches"] > 0 and counts["fallbacks"] == 0

@@ -197,6 +197,63 @@ def test_a_change_that_cannot_be_followed_is_an_error(device):
         fused(rand(device, 8))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.append(nn.Tanh()),
+        lambda model: model.pop(1),
+        lambda model: model[0].register_forward_hook(lambda module, args, result: result * 2),
+        lambda model: model[1].register_forward_pre_hook(lambda module, args: None),
+        lambda model: model[0].register_full_backward_hook(lambda module, inputs, outputs: None),
+    ],
+)
+def test_a_new_layer_or_hook_is_an_error(change, device):
+    source = nn.Sequential(nn.Sigmoid(), nn.ReLU())
+    fused = braze.script(source)
+    change(source)
+    with pytest.raises(RuntimeError, match=r"have changed: call braze\.script again"):
+        fused(rand(device, 8))
+
+
+def test_a_list_that_changes_in_place_is_followed(device):
+    class Scaled(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.factors = [2.0]
+
+        def forward(self, x: Tensor) -> Tensor:
+            return x * self.factors[-1]
+
+    source, x = Scaled(), rand(device, 8)
+    fused = braze.script(source)
+    source.factors.append(3.0)
+    with fusing():
+        torch.testing.assert_close(fused(x), x * 3)
+
+
+def test_a_foreach_on_a_temporary_list_writes(device):
+    def step(a: Tensor, b: Tensor) -> Tensor:
+        torch._foreach_mul_([a, b], 2.0)
+        torch._foreach_add_([a[:4], b[4:]], 1.0)
+        return a * 3.0
+
+    with fusing():
+        agree(braze.script(step), step, lambda: (rand(device, 8), rand(device, 8, seed=1)))
+
+
+def test_a_tensor_that_comes_twice_is_written_and_read_in_one_kernel(device):
+    def step(total: Tensor, same: Tensor, x: Tensor) -> Tensor:
+        total.add_(x)
+        return x * 2.0 + same
+
+    def args():
+        total = rand(device, 8)
+        return total, total, rand(device, 8, seed=1)
+
+    with fusing(launches=1):
+        agree(braze.script(step), step, args)
+
+
 def test_hooks_run_once(device):
     source, calls = Net().to(device), []
     fused = braze.script(source)

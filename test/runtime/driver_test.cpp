@@ -42,9 +42,9 @@ Program spreadSum(ParallelType type, int blocks, int64_t steps = 1) {
   return {fusion, 0, &schedule};
 }
 
-void call(const Program& program) {
+void call(const Program& program, void* stream = nullptr) {
   const std::vector<void*> anywhere = {nullptr};
-  program.run({anywhere, anywhere, {}, [](int64_t) { return nullptr; }});
+  program.run({anywhere, anywhere, {}, [](int64_t) { return nullptr; }, {}, stream});
 }
 
 TEST(Driver, IsToldOfClustersAndOfBlocksThatWaitForEachOther) {
@@ -91,6 +91,43 @@ TEST(Driver, GetsThePlainFormIfAGridDoesNotFitOrIsRefused) {
     expectPlainForm(program);
     driver.refusesCooperative = false;
     expectPlainForm(program);
+  });
+}
+
+TEST(Driver, ThatReportsNoClocksGetsAPlan) {
+  withMock([](MockDriver& driver) {
+    driver.reportsClocks = false;
+    call(Program(spreadSum(ParallelType::Cluster, 4).fusion(), 0));
+    EXPECT_FALSE(driver.launches.empty());
+  });
+}
+
+TEST(Driver, LaunchesInAGreenContextButNotInAnotherDevices) {
+  withMock([](MockDriver& driver) {
+    const Program program = spreadSum(ParallelType::Cluster, 4);
+    int other = 0;
+    driver.context = &other;
+    call(program);
+    EXPECT_EQ(driver.contextOfLastLaunch, &other);
+    driver.deviceOfOtherContexts = 1;
+    call(program);
+    EXPECT_EQ(driver.contextOfLastLaunch, &driver);
+    EXPECT_EQ(driver.context, &other);
+  });
+}
+
+TEST(Driver, KeepsForGoodOnlyTheKernelsThatAGraphCaptured) {
+  withMock([](MockDriver& driver) {
+    const Program program = spreadSum(ParallelType::Cluster, 4);
+    const GeneratedKernel generated = program.explain(/*timed=*/false)[0].kernel;
+    const KernelCode code{generated.name, generated.source};
+    const auto kernel = Device::at(0).kernels({&code})[0].kernel;
+    int stream = 0;
+    call(program, &stream);
+    EXPECT_FALSE(kernel->isPinned());
+    driver.captures = true;
+    call(program, &stream);
+    EXPECT_TRUE(kernel->isPinned());
   });
 }
 

@@ -52,6 +52,11 @@ TEST_F(Replay, RefusesWhatIsMalformedOrTooLarge) {
   expectRefusal(saveReplay(test::rowSums(2, 1 << 20, 1 << 20), kEmulator), "free memory");
 }
 
+TEST_F(Replay, RefusesAFileThatIsCutShortAnywhere) {
+  for (size_t length = saved.find('\n'); length + 1 < saved.size(); ++length)
+    expectRefusal(fileWith(saved.substr(0, length)), "cut short");
+}
+
 Fusion variedFusion() {
   Fusion fusion;
   const TensorView x = fusion.input({DataType::BFloat16, {6, 40}, {48, 1}});

@@ -107,6 +107,24 @@ TEST(RandomPlans, StagedStoresAllLowerAndAgreeWithTheReference) {
   expectAgreement(cases);
 }
 
+TEST(RandomPlans, EveryTilingOfAReductionBesideAnOverwriteLowers) {
+  for (int seed = 0; seed < casesToDraw(12); ++seed) {
+    Dice dice(4'000'000 + seed);
+    const Dims sizes = {dice.among<int64_t>({64, 1024}), dice.among<int64_t>({96, 1024})};
+    const auto dtype = dice.among<DataType>({DataType::Float16, DataType::Float32});
+    Fusion update;
+    const TensorView x = denseInput(update, dtype, sizes, dice.permutation(2));
+    update.output(sum(x, {dice.below(2)}, dice.oneIn(2)));
+    update.write(x, x * denseInput(update, dtype, sizes, dice.permutation(2)));
+    const auto fusion = std::make_shared<const Fusion>(prepareForScheduling(update));
+    for (const RankedTiling& each : rankTilings(*fusion, {}, Sizes::Class).tilings) {
+      const Schedule schedule = applyTiling(fusion, *each.work, each.tiling);
+      ASSERT_NO_THROW(std::ignore = generateKernel(schedule, {}))
+          << toString(*fusion) << toString(schedule);
+    }
+  }
+}
+
 TEST(RandomPlans, RowsTooLongForABlockAreSummedInStripsWithTheirColumns) {
   EXPECT_TRUE(anyOf(candidatePlans(rowAndColumnSums(500, 40'000), {}), [](const Plan& plan) {
     return plan.segments[0].schedule.strategy() == "rows_and_columns";

@@ -25,12 +25,15 @@ TensorView boundedBy(Call& call) {
   const TensorView x = numeric(call[0]);
   require(x.dtype() != DataType::UInt8 || (call[1].within(0, 255) && call[2].within(0, 255)),
           "a bound does not fit the tensor's dtype");
-  return hardTanh(x, call[1].like(x), call[2].like(x));
+  const auto bound = [&](int i) {
+    return call[i].fitting(x.dtype()).as(call.fusion(), computeType(x.dtype()));
+  };
+  return hardTanh(x, bound(1), bound(2));
 }
 
 TensorView parametricRelu(TensorView x, TensorView slope) {
   require(x.dtype() == slope.dtype(), "the tensors differ in dtype");
-  return ifPositive(x, x, x * slope);
+  return ifAboveZero(x, x, x * slope);
 }
 
 Results channelRelu(Call& call) {

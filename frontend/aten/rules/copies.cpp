@@ -1,4 +1,6 @@
 // Operators that move elements into a fresh tensor.
+#include <c10/core/GradMode.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -191,7 +193,8 @@ Results indexSelected(Call& call) {
 }
 
 Results embedded(Call& call) {
-  require(!call["sparse"].flag() && !call["scale_grad_by_freq"].flag(),
+  require(!c10::GradMode::is_enabled() ||
+              (!call["sparse"].flag() && !call["scale_grad_by_freq"].flag()),
           "its gradient is sparse or scaled");
   require(call["weight"].tensor().rank() == 2, "the table must be a matrix");
   const TensorView index = indicesOf(call["indices"]);

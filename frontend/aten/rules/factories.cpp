@@ -22,7 +22,9 @@ Rule factory(Filler filler) {
     const Argument model = call["self"];
     call.requireOwnDevice(model.given());
     DataType dtype = DataType::Float32;
-    if (call["fill_value"].given()) dtype = call["fill_value"].operand().dtype();
+    for (const std::string_view name : {"fill_value", "t"}) {
+      if (call[name].given()) dtype = call[name].operand().dtype();
+    }
     dtype = call["dtype"].dtype(model.given() ? model.tensor().dtype() : dtype);
     if (!model.given() || call["size"].given()) {
       return fresh(filler(call, toShape(call["size"].integers()), dtype));
@@ -33,7 +35,8 @@ Rule factory(Filler filler) {
 }
 
 TensorView filled(Call& call, const Shape& shape, DataType dtype) {
-  const Argument value = call["s"].given() ? call["s"] : call["fill_value"];
+  require(!call["requires_grad"].flag(), "its result is a leaf that needs a gradient");
+  const Argument value = call["fill_value"].given() ? call["fill_value"] : call[0];
   return full(call.fusion(), shape, value.fitting(dtype), dtype);
 }
 
@@ -145,15 +148,15 @@ void addFactories(Table& table) {
   table.add("ones new_ones ones_like", factory([](Call& c, const Shape& shape, DataType dtype) {
               return full(c.fusion(), shape, 1, dtype);
             }));
-  table.add("full new_full full_like scalar_tensor", factory(filled));
+  table.add("full new_full full_like scalar_tensor tensor.float,int,bool", factory(filled));
   table.add("arange.,start,start_step", range);
 
-  table.add("rand rand_like", factory(fractions));
-  table.add("randn randn_like", factory(normals));
-  table.add("bernoulli.p bernoulli_.float", coinFlips);
-  table.add("dropout", dropped);
-  table.add("feature_dropout", droppedChannels);
-  table.add("native_dropout", droppedWithMask);
+  table.random("rand rand_like", factory(fractions));
+  table.random("randn randn_like", factory(normals));
+  table.random("bernoulli.p bernoulli_.float", coinFlips);
+  table.random("dropout", dropped);
+  table.random("feature_dropout", droppedChannels);
+  table.random("native_dropout", droppedWithMask);
   table.add("native_dropout_backward", dropoutGradient);
 }
 

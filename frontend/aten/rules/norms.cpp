@@ -122,10 +122,10 @@ ChannelNorm normalizeChannels(Call& call, bool training, bool perInstance) {
   return result;
 }
 
-void storeRunning(Call& call, const Statistics& running) {
+void storeRunning(Call& call, const Statistics& running, bool bumpsVersion = false) {
   if (!running.mean.defined()) return;
-  write(call["running_mean"].tensor(), running.mean);
-  write(call["running_var"].tensor(), running.variance);
+  write(call["running_mean"].tensor(), running.mean, bumpsVersion);
+  write(call["running_var"].tensor(), running.variance, bumpsVersion);
 }
 
 bool usesCudnn(Call& call, DataType parameters) {
@@ -177,7 +177,7 @@ void addNorms(Table& table) {
   table.add("instance_norm", [](Call& c) {
     require(c[0].tensor().elements() > 0, "the batch is empty");
     const ChannelNorm channels = normalizeChannels(c, c["use_input_stats"].flag(), true);
-    storeRunning(c, channels.running);
+    storeRunning(c, channels.running, /*bumpsVersion=*/true);
     return fresh(channels.norm.result);
   });
   table.add("batch_norm", [](Call& c) {

@@ -190,8 +190,13 @@ void addReductions(Table& table) {
   table.add("nanmean", reducing(meanWithoutNan));
   table.add("mean.,dim", reducing(mean));
   table.add("prod.,dim_int", reducing(prod));
-  table.add("amax max", reducing(amax));
-  table.add("amin min", reducing(amin));
+  table.add("amax", reducing(amax));
+  table.add("amin", reducing(amin));
+  for (const auto& [name, combiner] : {std::pair{"max", Combiner::Max}, {"min", Combiner::Min}}) {
+    table.add(name, [combiner = combiner](Call& c) {
+      return fresh(extremeOrNan(combiner, c[0].value(), reducedAxes(c)));
+    });
+  }
   table.add("count_nonzero.,dim_IntList", reducing(countNonZero));
   table.add("any.,dim,dims", testing(any));
   table.add("all.,dim,dims", testing(all));

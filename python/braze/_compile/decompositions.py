@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch._decomp import get_decompositions
 
-from braze._layouts import aligned_addmm, aligned_mm
+from braze._compile.layouts import aligned_addmm, aligned_mm
 
 aten = torch.ops.aten
 
