@@ -16,7 +16,7 @@ braze_add_layer(frontend braze_runtime braze_torch)
 # LibTorch's headers cost ten seconds a file, so each folder is compiled as one.
 set_target_properties(braze_frontend PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_compile_options(braze_frontend PRIVATE "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
-foreach(unit "call;executor.cpp" "graph;fx;python" group torchscript aten aten/rules)
+foreach(unit "call;executor.cpp" "graph;fx;python" group executable torchscript aten aten/rules)
   list(GET unit 0 name)
   get_filename_component(name "${name}" NAME)
   list(TRANSFORM unit PREPEND "${PROJECT_SOURCE_DIR}/frontend/")

@@ -36,8 +36,20 @@ bool isLong(const LoweredPlan& plan) {
   });
 }
 
-/// A word whose low bytes hold `number` as a `dtype`.
-uint64_t encode(const Number& number, DataType dtype) {
+uint64_t wordFor(const Binding& binding, const CallArguments& call, void* scratch) {
+  const auto offset = [&](void* base) { return reinterpret_cast<uint64_t>(base) + binding.value; };
+  switch (binding.source) {
+    case Binding::Source::Input: return offset(call.inputs[binding.index]);
+    case Binding::Source::Output: return offset(call.outputs[binding.index]);
+    case Binding::Source::Scratch: return offset(scratch);
+    case Binding::Source::Scalar: return encodeScalar(call.scalars[binding.index], binding.dtype);
+    default: return binding.value;
+  }
+}
+
+}  // namespace
+
+uint64_t encodeScalar(const Number& number, DataType dtype) {
   switch (dtype) {
     case DataType::Float32: return std::bit_cast<uint32_t>(numberAs<float>(number));
     case DataType::Float64: return std::bit_cast<uint64_t>(numberAs<double>(number));
@@ -45,19 +57,6 @@ uint64_t encode(const Number& number, DataType dtype) {
     default: return numberAs<int64_t>(number);
   }
 }
-
-uint64_t wordFor(const Binding& binding, const CallArguments& call, void* scratch) {
-  const auto offset = [&](void* base) { return reinterpret_cast<uint64_t>(base) + binding.value; };
-  switch (binding.source) {
-    case Binding::Source::Input: return offset(call.inputs[binding.index]);
-    case Binding::Source::Output: return offset(call.outputs[binding.index]);
-    case Binding::Source::Scratch: return offset(scratch);
-    case Binding::Source::Scalar: return encode(call.scalars[binding.index], binding.dtype);
-    default: return binding.value;
-  }
-}
-
-}  // namespace
 
 LaunchPlan::LaunchPlan(const LoweredPlan& plan, Device& device) : scratchBytes_(plan.scratchBytes) {
   passFaultPoint(FaultPoint::Compile);
@@ -104,8 +103,24 @@ bool LaunchPlan::run(const CallArguments& call) const {
     check<PartialCallError>(!launch.followsWrite, "the driver refused a cooperative launch");
     return false;
   }
-  increment(Counter::Launches, count(launches_));
+  if (call.capturedScalars != nullptr) {
+    *call.capturedScalars = scalarParameters();
+  } else {
+    increment(Counter::Launches, count(launches_));
+  }
   return true;
+}
+
+std::vector<ScalarParameter> LaunchPlan::scalarParameters() const {
+  std::vector<ScalarParameter> found;
+  for (int kernel = 0; kernel < count(launches_); ++kernel) {
+    for (int parameter = 0; parameter < count(launches_[kernel].bindings); ++parameter) {
+      const Binding& binding = launches_[kernel].bindings[parameter];
+      if (binding.source == Binding::Source::Scalar)
+        found.push_back({kernel, parameter, binding.index, binding.dtype});
+    }
+  }
+  return found;
 }
 
 void buildKernels(const std::vector<LoweredPlan>& plans, Device& device) {

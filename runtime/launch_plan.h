@@ -35,6 +35,8 @@ class LaunchPlan {
     bool start(const CallArguments& call, void* scratch) const;
   };
 
+  [[nodiscard]] std::vector<ScalarParameter> scalarParameters() const;
+
   std::vector<Launch> launches_;
   int64_t scratchBytes_;
   bool fits_ = true;

@@ -13,8 +13,8 @@
 namespace braze {
 namespace {
 
-constexpr std::array<std::string_view, 6> kDumpTopics = {"graph", "ir",  "schedule",
-                                                         "cuda",  "ptx", "tuning"};
+constexpr std::array<std::string_view, 7> kDumpTopics = {"graph", "ir",     "schedule", "cuda",
+                                                         "ptx",   "tuning", "replay"};
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -66,9 +66,16 @@ std::string cacheFolder() {
 
 }  // namespace
 
+ReplayMode parseReplayMode(const std::string& text) {
+  if (text.empty() || text == "auto") return ReplayMode::Auto;
+  check(text == "off" || text == "always", "BRAZE_REPLAY is '{}', not auto, off or always", text);
+  return text == "off" ? ReplayMode::Off : ReplayMode::Always;
+}
+
 Options optionsFromEnvironment() {
   Options result{.strict = parseStrict(variable("BRAZE_STRICT")),
                  .tune = parseTuneMode(variable("BRAZE_TUNE")),
+                 .replay = parseReplayMode(variable("BRAZE_REPLAY")),
                  .products = parseProductMode(variable("BRAZE_MATMUL")),
                  .dump = parseTopics(variable("BRAZE_DUMP")),
                  .cacheFolder = cacheFolder()};

@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include "csrc/base/check.h"
+#include "csrc/base/containers.h"
 #include "csrc/ir/text.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/faults.h"
@@ -14,9 +15,6 @@
 
 namespace braze {
 namespace {
-
-/// With BRAZE_TUNE=auto, a Program is tuned after this many calls.
-constexpr int kHotCalls = 256;
 
 void dumpKernels(const Plan& plan, const LoweredPlan& lowered, const DeviceDescription& device) {
   for (size_t i = 0; i < plan.segments.size(); ++i) {
@@ -53,7 +51,7 @@ void Program::State::start() {
   if (!schedule_ && options().tune != TuneMode::Off && claimExactKernels(fusion_)) buildExact();
   if (current(/*deterministic=*/false).plan.segments.empty() || !tunable) return;
   offerForTuning(shared_from_this());
-  if (options().tune == TuneMode::Auto) callsUntilHot_ = kHotCalls;
+  if (options().tune == TuneMode::Auto) callsUntilHot_ = kCallsBeforeAutoTuning;
 }
 
 void Program::State::run(const CallArguments& call) {
@@ -139,6 +137,10 @@ Program::Program(Fusion concrete, DeviceIndex device, const Schedule* schedule)
 }
 
 const Fusion& Program::fusion() const { return state_->fusion(); }
+
+int Program::kernels() const {
+  return count(state_->current(/*deterministic=*/false).plan.segments);
+}
 
 bool Program::isTuned() const { return state_->isTuned(); }
 

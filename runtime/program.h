@@ -34,6 +34,8 @@ class Program {
   Program(Fusion concrete, DeviceIndex device, const Schedule* schedule = nullptr);
 
   [[nodiscard]] const Fusion& fusion() const;
+  /// How many a call launches.
+  [[nodiscard]] int kernels() const;
   /// Whether a tuning winner runs.
   [[nodiscard]] bool isTuned() const;
   /// Searches for a winner now, unless it has one or tuning does not apply to it.

@@ -9,6 +9,7 @@ namespace braze {
 
 enum class Counter : uint8_t {
   Launches,   ///< of kernels
+  Replays,    ///< launches of CUDA graphs
   Compiles,   ///< of kernels that no cache held
   DiskHits,   ///< kernels that came from the disk cache
   Fallbacks,  ///< calls of a group that were handed back to PyTorch
@@ -18,8 +19,8 @@ enum class Counter : uint8_t {
 };
 
 /// In the order of Counter.
-inline constexpr std::array<std::string_view, 7> kCounterNames = {
-    "launches", "compiles", "disk_hits", "fallbacks", "unfused", "programs", "tuned"};
+inline constexpr std::array<std::string_view, 8> kCounterNames = {
+    "launches", "replays", "compiles", "disk_hits", "fallbacks", "unfused", "programs", "tuned"};
 
 /// Counts since the library was loaded.
 extern std::array<std::atomic<int64_t>, kCounterNames.size()> counters;

@@ -5,15 +5,15 @@
 
 namespace braze {
 
-/// A buffer that kernels `first` to `last` need.
+/// A buffer that the steps `first` to `last` need.
 struct Lifetime {
   int first;
   int last;
   int64_t bytes;
 };
 
-/// An offset for each buffer, given in the order of their first kernels, such that no two that are
-/// alive together overlap; and after them the total.
+/// An offset for each buffer, such that no two that are alive together overlap; and after them the
+/// total.
 [[nodiscard]] std::vector<int64_t> layOutScratch(const std::vector<Lifetime>& buffers);
 
 }  // namespace braze

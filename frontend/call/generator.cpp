@@ -13,8 +13,6 @@
 namespace braze::frontend {
 namespace {
 
-constexpr uint64_t kOffsetsPerStream = 4;
-
 /// The CPU's generator has no offset. But the low 31 bits of its first word are never read again
 /// once it has been seeded or has drawn, and are saved and restored with the rest, so they count.
 RandomState drawOnCpu(at::CPUGeneratorImpl& generator, int streams) {

@@ -7,6 +7,8 @@
 
 namespace braze::frontend {
 
+inline constexpr uint64_t kOffsetsPerStream = 4;
+
 struct RandomDraw {
   RandomState state;
   at::Tensor snapshot;  ///< what `state` points into, if anything

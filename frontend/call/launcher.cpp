@@ -12,27 +12,11 @@
 #include "csrc/passes/rounding.h"
 #include "csrc/reference/evaluate.h"
 #include "frontend/aten/data_types.h"
+#include "frontend/call/extents.h"
 #include "frontend/call/float8_overflow.h"
 #include "frontend/call/settings.h"
 
 namespace braze::frontend {
-namespace {
-
-/// The addresses from a tensor's first element to just past its last.
-struct Extent {
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-  bool written = false;
-};
-
-Extent extentOf(const at::Tensor& tensor) {
-  if (tensor.numel() == 0) return {};
-  const auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
-  return {begin, begin + at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),
-                                                          tensor.itemsize())};
-}
-
-}  // namespace
 
 DeviceIndex toDeviceIndex(c10::Device device) {
   return device.is_cuda() ? device.index() : kEmulator;
@@ -65,17 +49,11 @@ Launcher::Launcher(Fusion concrete, c10::Device device, Engine engine, const Sch
 bool Launcher::writesOverlap(const FusionArguments& arguments) const {
   if (written_.empty()) return false;
   c10::SmallVector<Extent, 16> extents;
-  for (const at::Tensor* input : arguments.inputs) extents.push_back(extentOf(*input));
-  for (const int written : written_) extents[written].written = true;
-  std::ranges::sort(extents, {}, &Extent::begin);
-  uintptr_t endOfAll = 0;
-  uintptr_t endOfWritten = 0;
-  for (const Extent& extent : extents) {
-    if (extent.begin < (extent.written ? endOfAll : endOfWritten)) return true;
-    endOfAll = std::max(endOfAll, extent.end);
-    if (extent.written) endOfWritten = std::max(endOfWritten, extent.end);
+  for (const at::Tensor* input : arguments.inputs) {
+    extents.push_back({reinterpret_cast<uintptr_t>(input->const_data_ptr()), spannedBytes(*input)});
   }
-  return false;
+  for (const int written : written_) extents[written].isWritten = true;
+  return overlapsWritten(extents);
 }
 
 Tensors Launcher::run(FusionArguments& arguments) const {
@@ -133,6 +111,7 @@ Tensors Launcher::run(FusionArguments& arguments) const {
       .random = random,
       .stream = onGpu ? c10::cuda::getCurrentCUDAStream(device_.index()).stream() : nullptr,
       .deterministic = at::globalContext().deterministicAlgorithms(),
+      .capturedScalars = arguments.capturedScalars,
   });
   return results;
 }

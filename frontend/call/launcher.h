@@ -23,6 +23,7 @@ struct FusionArguments {
   bool redraws = false;  ///< a backward pass will draw the same numbers
   /// The written inputs whose version is to stay.
   std::span<const int> writtenUnseen;
+  std::vector<ScalarParameter>* capturedScalars = nullptr;  ///< see CallArguments
 };
 
 enum class Engine : uint8_t {
@@ -42,6 +43,8 @@ class Launcher {
   /// Whether an input that the Fusion overwrites may share memory with another.
   [[nodiscard]] bool writesOverlap(const FusionArguments& arguments) const;
 
+  [[nodiscard]] const std::vector<int>& writtenInputs() const { return written_; }
+  [[nodiscard]] int randomStreams() const { return randomStreams_; }
   [[nodiscard]] const Fusion& fusion() const { return program_ ? program_->fusion() : settled_; }
   [[nodiscard]] const std::optional<Program>& program() const { return program_; }
 

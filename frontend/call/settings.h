@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 
 namespace braze::frontend {
 
@@ -16,6 +17,11 @@ enum class CpuEngine : uint8_t {
 };
 
 inline std::atomic<CpuEngine> cpuEngine = CpuEngine::PyTorch;
+
+/// CUDA fails a thread that synchronises the device while another captures a graph. So captures run
+/// inside this function, if there is one, which keeps Python's other threads waiting.
+using ThreadPause = void (*)(const std::function<void()>& work);
+inline std::atomic<ThreadPause> threadPause = nullptr;
 
 /// How many Fusions the reference evaluator has run.
 inline std::atomic<int64_t> referenceRuns = 0;

@@ -146,12 +146,14 @@ Signature::Signature() {
 void Signature::add(const at::Tensor& tensor) {
   if (whyNotPlain(tensor) != nullptr) {
     add(pack(Tag::OtherTensor, tensor.defined()));
+    isPlain_ = isPlain_ && !tensor.defined();
     return;
   }
   const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   const c10::IntArrayRef sizes = impl.sizes();
   const c10::IntArrayRef strides = impl.strides();
   const int gradientUse = !needsGradient(tensor) ? 0 : mayChangeUnseen(tensor) ? 1 : 2;
+  isPlain_ = isPlain_ && gradientUse == 0;
   add(pack(Tag::PlainTensor, tensor.scalar_type(), static_cast<uint8_t>(impl.device().index()),
            alignmentOf(impl), impl.is_cuda(), gradientUse, sizes.size()));
   for (size_t i = 0; i < sizes.size(); ++i) {
@@ -187,6 +189,7 @@ void Signature::add(const c10::IValue& value, bool pinned) {
     key_.append(value.toStringRef().begin(), value.toStringRef().end());
   } else {
     add(pack(Tag::Other));
+    isPlain_ = false;
   }
 }
 

@@ -51,12 +51,16 @@ class Signature {
   [[nodiscard]] std::span<const int64_t> key() const { return {key_.data(), key_.size()}; }
   /// The IValues that were added, each container followed by its elements.
   [[nodiscard]] const c10::IValue& leaf(int index) const { return *leaves_[index]; }
+  [[nodiscard]] int leaves() const { return static_cast<int>(leaves_.size()); }
+  /// Whether all tensors are plain and need no gradient, and the key knows every other value.
+  [[nodiscard]] bool isPlain() const { return isPlain_; }
 
  private:
   void addElements(c10::ArrayRef<c10::IValue> elements);
 
   c10::SmallVector<int64_t, 128> key_;
   c10::SmallVector<const c10::IValue*, 32> leaves_;
+  bool isPlain_ = true;
 };
 
 }  // namespace braze::frontend

@@ -18,11 +18,10 @@ namespace braze::frontend {
 
 /// Keeps what was compiled for the most recently used signatures. Any thread may use it, and a call
 /// with the same key as the one before takes no mutex.
-template <class Value>
+template <class Value, size_t kCapacity = 1024>
 class SignatureCache {
  public:
   using Key = std::span<const int64_t>;
-  static constexpr size_t kCapacity = 1024;
 
   struct Entry {
     std::vector<int64_t> key;

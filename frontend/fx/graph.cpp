@@ -8,6 +8,7 @@
 
 #include "csrc/base/containers.h"
 #include "frontend/call/settings.h"
+#include "frontend/executable/form_replayers.h"
 #include "frontend/graph/phases.h"
 #include "frontend/group/form_groups.h"
 #include "frontend/group/group.h"
@@ -79,16 +80,20 @@ Routine groupAroundProducts(Routine routine, const Stack& examples, GroupOptions
 
 }  // namespace
 
-FxGraph::FxGraph(LoweredFx lowered, bool tunes) : examples_(std::move(lowered.examples)) {
-  leaveScalarsOnHost(lowered.routine, examples_);
-  routine_ = groupAroundProducts(std::move(lowered.routine), examples_, {.tunes = tunes});
-  for (Instruction& instruction : routine_.instructions) {
+FxGraph::FxGraph(LoweredFx lowered, bool tunes) {
+  leaveScalarsOnHost(lowered.routine, lowered.examples);
+  Routine grouped =
+      groupAroundProducts(std::move(lowered.routine), lowered.examples, {.tunes = tunes});
+  for (Instruction& instruction : grouped.instructions) {
     if (!instruction.group) continue;
     instruction.call = [group = instruction.group](Stack& stack) {
       const c10::impl::ForceDispatchKeyGuard noModes(keysWithoutModes());
       group->run(stack);
     };
+    if (auto arguments = argumentsOf(instruction, lowered.examples))
+      examples_.emplace_back(instruction.group.get(), *std::move(arguments));
   }
+  routine_ = formReplayers(std::move(grouped));
 }
 
 void FxGraph::run(Stack& stack) {
@@ -100,13 +105,8 @@ void FxGraph::run(Stack& stack) {
   frontend::run(routine_, stack);
 }
 
-void FxGraph::compileAhead() const {
-  std::vector<std::pair<Group*, Stack>> calls;
-  for (const Instruction& instruction : routine_.instructions) {
-    if (!instruction.group) continue;
-    if (auto arguments = argumentsOf(instruction, examples_))
-      calls.emplace_back(instruction.group.get(), *std::move(arguments));
-  }
+void FxGraph::compileAhead() {
+  const auto calls = std::exchange(examples_, {});
   if (calls.size() < 2) return;
   parallelFor(count(calls), [&calls, keys = keysWithoutModes()](int i) {
     const c10::impl::ForceDispatchKeyGuard sameKeys(keys);

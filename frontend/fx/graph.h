@@ -20,10 +20,10 @@ class FxGraph {
 
  private:
   /// Compiles all groups side by side, for the layouts that the graph was traced with.
-  void compileAhead() const;
+  void compileAhead();
 
   Routine routine_;
-  std::vector<c10::IValue> examples_;
+  std::vector<std::pair<Group*, Stack>> examples_;  ///< of groups' arguments
   std::atomic<bool> hasRun_ = false;
 };
 

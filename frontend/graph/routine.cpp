@@ -9,6 +9,7 @@
 #include "frontend/aten/translator.h"
 #include "frontend/call/call_log.h"
 #include "frontend/graph/interpret.h"
+#include "frontend/graph/observer.h"
 #include "runtime/stats.h"
 
 namespace braze::frontend {
@@ -41,7 +42,9 @@ void logUnfused(const Instruction& instruction, CallLog& log) {
 struct EagerMachine {
   using Value = c10::IValue;
 
-  static void enter(const Instruction& /*instruction*/, int /*depth*/) {}
+  void enter(const Instruction& instruction, int /*depth*/) const {
+    if (observer != nullptr) observer->enter(instruction);
+  }
   static Value literal(const c10::IValue& value) { return value; }
   static const c10::IValue& inspect(const Value& value) { return value; }
   void call(const Instruction& instruction, Stack& stack) const {
@@ -49,10 +52,12 @@ struct EagerMachine {
       increment(Counter::Unfused);
       if (log != nullptr) logUnfused(instruction, *log);
     }
+    if (observer != nullptr && !instruction.group) return observer->call(instruction, stack);
     instruction.call(stack);
   }
 
   CallLog* log = CallLog::active();
+  Observer* observer = Observer::active();
 };
 
 }  // namespace

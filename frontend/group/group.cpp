@@ -7,6 +7,7 @@
 #include "frontend/call/call_log.h"
 #include "frontend/call/failure.h"
 #include "frontend/call/settings.h"
+#include "frontend/graph/observer.h"
 #include "frontend/group/form_groups.h"
 #include "frontend/group/random_calls.h"
 #include "frontend/group/tracer.h"
@@ -19,12 +20,6 @@ namespace {
 
 /// Each split copies the routine, so one that is refused again and again is left to PyTorch.
 constexpr int kMaxSplitDepth = 24;
-
-Number valueOf(const ScalarSource& source, const Signature& signature) {
-  if (source.leaf < 0) return source.fixed;
-  const c10::IValue& value = signature.leaf(source.leaf);
-  return value.isTensor() ? toNumber(value.toTensor().item()) : toNumber(value);
-}
 
 std::string describe(const std::vector<std::string>& operators) {
   std::string text;
@@ -54,7 +49,10 @@ void Group::run(Stack& stack) {
   const Outcome& outcome = entry->value;
   const char* reason = outcome.compiled ? launch(entry, signature, stack) : outcome.reason.c_str();
   if (reason == nullptr) return;
-  if (!outcome.isChoice) increment(Counter::Fallbacks);
+  if (!outcome.isChoice) {
+    increment(Counter::Fallbacks);
+    if (Observer* observer = Observer::active()) observer->noteFallback();
+  }
   if (CallLog* log = CallLog::active()) log->fallbackReason = reason;
   frontend::run(outcome.split ? *outcome.split : routine_, stack);
 }
@@ -133,7 +131,7 @@ const char* Group::launch(const EntryPtr& entry, const Signature& signature, Sta
   FusionArguments arguments;
   for (const int leaf : traced.inputs) arguments.inputs.push_back(&signature.leaf(leaf).toTensor());
   for (const ScalarSource& source : traced.scalars) {
-    arguments.scalars.push_back(valueOf(source, signature));
+    arguments.scalars.push_back(source.valueIn(signature));
     if (!source.use.admits(arguments.scalars.back())) return "a number overflows a tensor's dtype";
   }
 
@@ -160,6 +158,9 @@ const char* Group::launch(const EntryPtr& entry, const Signature& signature, Sta
     }
     compiled.launcher->record(arguments, outputs);
     if (CallLog* log = CallLog::active()) log->addFused(traced.operators, launcher);
+    if (Observer* observer = Observer::active()) {
+      observer->noteKernels({{entry, &launcher}, signature, traced.scalars, arguments, outputs});
+    }
   }
   traced.recipe.deliver(signature, arguments, outputs, routine_.parameters, stack);
   return nullptr;

@@ -65,29 +65,7 @@ void ResultRecipe::deliver(const Signature& signature, const FusionArguments& ar
   for (const aten::Delivery& delivery : tensors) {
     delivered.push_back(deliverTensor(delivery, arguments, outputs, delivered));
   }
-
-  c10::SmallVector<c10::IValue, 16> values;
-  for (const Part& part : parts) {
-    switch (part.kind) {
-      case Part::Kind::Constant: values.push_back(part.constant); break;
-      case Part::Kind::Argument: values.push_back(signature.leaf(part.index)); break;
-      case Part::Kind::Tensor: values.emplace_back(std::move(delivered[part.index])); break;
-      case Part::Kind::List: {
-        c10::impl::GenericList list(part.type);
-        for (const int element : part.elements) list.push_back(values[element]);
-        values.emplace_back(std::move(list));
-        break;
-      }
-      case Part::Kind::Tuple: {
-        auto elements = mapped(part.elements, [&](int element) { return values[element]; });
-        values.emplace_back(c10::ivalue::Tuple::createNamed(std::move(elements), part.type));
-        break;
-      }
-    }
-  }
-
-  stack.erase(stack.end() - parameters, stack.end());
-  for (const int result : results) stack.push_back(values[result]);
+  assembly.push(&signature, delivered, parameters, stack);
 }
 
 }  // namespace braze::frontend

@@ -4,6 +4,7 @@
 
 #include "csrc/base/containers.h"
 #include "frontend/aten/data_types.h"
+#include "frontend/call/assembly.h"
 #include "frontend/call/signature.h"
 
 namespace braze::frontend {
@@ -22,16 +23,6 @@ at::Tensor standInFor(const at::Tensor& real) {
 }
 
 }  // namespace
-
-const void* identityOf(const c10::IValue& value) {
-  if (value.isTensor()) return value.toTensor().defined() ? value.unsafeToTensorImpl() : nullptr;
-  return value.isPtrType() ? value.internalToPointer() : nullptr;
-}
-
-c10::ArrayRef<c10::IValue> elementsOf(const c10::IValue& container) {
-  return container.isList() ? container.toListRef()
-                            : container.toTupleRef().elements().asArrayRef();
-}
 
 c10::IValue StandIns::addArgument(const c10::IValue& argument) {
   Meaning meaning{.leaf = leaves_++, .argument = &argument};

@@ -40,9 +40,4 @@ class StandIns {
   std::unordered_map<const aten::TensorState*, Meaning*> byTensor_;
 };
 
-/// The address of a tensor, container or object; null for a number and the like.
-[[nodiscard]] const void* identityOf(const c10::IValue& value);
-/// Of a list or tuple.
-[[nodiscard]] c10::ArrayRef<c10::IValue> elementsOf(const c10::IValue& container);
-
 }  // namespace braze::frontend

@@ -118,7 +118,7 @@ class Tracer {
   void keepEverything() { append(results_, computed_); }
 
   std::variant<Trace, Refusal> finish() && {
-    for (const Traced& result : stack_) trace_.recipe.results.push_back(addResult(result));
+    for (const Traced& result : stack_) trace_.recipe.assembly.values.push_back(addResult(result));
     aten::Translation translation = std::move(translator_).finish(results_);
     std::vector<int> unprofitable =
         leftToLibrary(translation.fusion, products_, trace_.device, contains(needsGradient_, true));
@@ -296,13 +296,13 @@ class Tracer {
   int addResult(const Traced& traced) {
     const void* identity = identityOf(traced.value);
     if (identity != nullptr && parts_.contains(identity)) return parts_[identity];
-    ResultRecipe::Part part = describe(traced);
-    trace_.recipe.parts.push_back(std::move(part));
-    return parts_[identity] = count(trace_.recipe.parts) - 1;
+    Assembly::Part part = describe(traced);
+    trace_.recipe.assembly.parts.push_back(std::move(part));
+    return parts_[identity] = count(trace_.recipe.assembly.parts) - 1;
   }
 
-  ResultRecipe::Part describe(const Traced& traced) {
-    using Kind = ResultRecipe::Part::Kind;
+  Assembly::Part describe(const Traced& traced) {
+    using Kind = Assembly::Part::Kind;
     const c10::IValue& value = traced.value;
     if (traced.origin >= 0) return {Kind::Argument, argumentLeaves_[traced.origin]};
     if (const StandIns::Meaning* meaning = standIns_.find(value)) {
@@ -311,11 +311,9 @@ class Tracer {
       return {Kind::Tensor, count(results_) - 1};
     }
     if (!value.isList() && !value.isTuple()) return {Kind::Constant, 0, inspect(traced)};
-    ResultRecipe::Part part{value.isList() ? Kind::List : Kind::Tuple};
-    part.elements =
-        mapped(elementsOf(value), [&](const c10::IValue& element) { return addResult({element}); });
-    part.type = value.isList() ? value.toList().elementType() : value.toTupleRef().type();
-    return part;
+    return Assembly::containerLike(
+        value, mapped(elementsOf(value),
+                      [&](const c10::IValue& element) { return addResult({element}); }));
   }
 
   c10::Device rules_;  ///< whose eager behaviour is followed

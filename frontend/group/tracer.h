@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "csrc/passes/gradient.h"
+#include "frontend/call/scalar_source.h"
 #include "frontend/group/results.h"
 
 namespace braze::frontend {
@@ -21,13 +22,6 @@ using ArgumentSet = uint64_t;
 constexpr ArgumentSet onlyArgument(int position) {
   return ArgumentSet{1} << (position < 63 ? position : 63);
 }
-
-/// Where the value of one of the Fusion's scalars comes from.
-struct ScalarSource {
-  int leaf = -1;  ///< a number or a 0-dim CPU tensor of the signature; or else it is `fixed`
-  Number fixed;
-  aten::ScalarUse use;
-};
 
 struct Trace {
   c10::Device device = c10::kCPU;

@@ -45,6 +45,9 @@ void defineSwitches() {
   defineOperator("set_interrupt_source(int address) -> ()", [](Stack& stack) {
     setInterruptSource(std::bit_cast<bool (*)()>(pop(stack).toInt()));
   });
+  defineOperator("set_thread_pause(int address) -> ()", [](Stack& stack) {
+    threadPause = std::bit_cast<ThreadPause>(pop(stack).toInt());
+  });
   defineOperator("stats() -> Any", [](Stack& stack) {
     stack.push_back(tupleOfEach(positions(kCounterNames), [](int i) {
       return tupleOf(std::string(kCounterNames[i]), valueOf(static_cast<Counter>(i)));
@@ -130,6 +133,9 @@ void defineTestHooks() {
                  [](Stack& stack) { injectFault(pop(stack).toStringRef()); });
   defineOperator("take_all_products(bool all) -> ()", [](Stack& stack) {
     options().products = pop(stack).toBool() ? ProductMode::Always : ProductMode::Auto;
+  });
+  defineOperator("set_replay(str mode) -> ()", [](Stack& stack) {
+    options().replay = parseReplayMode(pop(stack).toStringRef());
   });
   defineOperator("set_strict(bool strict) -> ()",
                  [](Stack& stack) { options().strict = pop(stack).toBool(); });

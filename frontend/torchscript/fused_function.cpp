@@ -4,6 +4,7 @@
 #include <torch/csrc/jit/passes/constant_propagation.h>
 #include <torch/csrc/jit/runtime/jit_exception.h>
 
+#include "frontend/executable/form_replayers.h"
 #include "frontend/group/form_groups.h"
 #include "frontend/torchscript/contexts.h"
 #include "frontend/torchscript/lower.h"
@@ -33,7 +34,7 @@ class FusedFunction final : public jit::GraphFunction {
     inlineCalls(*inlined_);
     jit::ConstantPropagationImmutableTypes(inlined_);
     normalize(inlined_);
-    routine_ = formGroups(lowerBlock(*inlined_->block()).routine);
+    routine_ = formReplayers(formGroups(lowerBlock(*inlined_->block()).routine));
   }
 
   void run(Stack& stack) override {

@@ -30,6 +30,7 @@ _load()
 ops: Any = torch.ops.braze
 calls: Any = importlib.import_module("braze.lib.calls")
 ops.set_interrupt_source(calls.IS_INTERRUPTED)
+ops.set_thread_pause(calls.PAUSE_OTHER_THREADS)
 
 
 def bind(call: Callable[..., Any], callee: tuple[Any, int], *kept: Any) -> Callable[[Any], Any]:

@@ -1,6 +1,8 @@
 #include "python/extension/callbacks.h"
 
+#include <chrono>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "python/extension/values.h"
@@ -47,6 +49,14 @@ void callPython(void* function, frontend::Stack& stack, size_t arguments) {
   for (Py_ssize_t i = 0; i < PyTuple_Size(results); ++i)
     stack.push_back(toValue(PyTuple_GetItem(results, i)));
   Py_DecRef(results);
+}
+
+void pauseOtherThreads(const std::function<void()>& work) {
+  if (Py_IsInitialized() == 0) return work();
+  const Gil gil;
+  // A thread that has just let go of the GIL to synchronise gets as far as the driver.
+  std::this_thread::sleep_for(std::chrono::microseconds(200));
+  work();
 }
 
 bool isInterrupted() {

@@ -24,6 +24,9 @@ class PythonError : public std::runtime_error {
 /// A frontend::PythonCaller.
 void callPython(void* function, frontend::Stack& stack, size_t arguments);
 
+/// A frontend::ThreadPause.
+void pauseOtherThreads(const std::function<void()>& work);
+
 /// Runs Python's signal handlers, and says whether one raised. Python raises that exception when it
 /// next runs, unless `raiseInterrupt` comes first.
 bool isInterrupted();

@@ -147,5 +147,7 @@ PyMODINIT_FUNC PyInit_calls() {
   // The package hands these to the library, which does not link against Python.
   PyModule_AddIntConstant(created, "CALL_PYTHON", reinterpret_cast<long>(&callPython));
   PyModule_AddIntConstant(created, "IS_INTERRUPTED", reinterpret_cast<long>(&isInterrupted));
+  PyModule_AddIntConstant(created, "PAUSE_OTHER_THREADS",
+                          reinterpret_cast<long>(&pauseOtherThreads));
   return created;
 }

@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <memory>
+
 #include "runtime/system/shared_library.h"
 
 namespace braze {
@@ -55,6 +57,10 @@ struct Driver {
   BRAZE_IMPORT(cuEventRecord);
   BRAZE_IMPORT(cuEventElapsedTime);
 };
+
+/// A handle of the driver's, with the function that destroys it.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, CUresult (*)(Handle)>;
 
 /// Opened and initialised. Throws Error if there is no driver, or no GPU.
 [[nodiscard]] const Driver& driver();

@@ -9,13 +9,11 @@
 #include "csrc/base/containers.h"
 #include "runtime/cuda/gpu_kernel.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/executable/capture.h"
 #include "runtime/system/parallel.h"
 
 namespace braze {
 namespace {
-
-template <class Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, CUresult (*)(Handle)>;
 
 int attributeOf(CUdevice device, CUdevice_attribute which) {
   int value = 0;
@@ -156,20 +154,11 @@ class Gpu final : public Device {
   CurrentContext enter() { return {cuda_, context()}; }
 
   Owned<CUgraphExec> capture(const std::function<void(void*)>& enqueue, CUstream stream) {
-    checkCuda(cuda_.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED), "capture");
-    CUgraph handle = nullptr;
-    std::exception_ptr failure;
-    try {
-      enqueue(stream);
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    const CUresult ended = cuda_.cuStreamEndCapture(stream, &handle);
-    const Owned<CUgraph> graph(handle, cuda_.cuGraphDestroy);
-    if (failure) std::rethrow_exception(failure);
-    checkCuda(ended, "capture");
+    Capture capture(stream);
+    enqueue(stream);
     CUgraphExec executable = nullptr;
-    checkCuda(cuda_.cuGraphInstantiateWithFlags(&executable, handle, 0), "instantiate a graph");
+    checkCuda(cuda_.cuGraphInstantiateWithFlags(&executable, capture.finish().get(), 0),
+              "instantiate a graph");
     return {executable, cuda_.cuGraphExecDestroy};
   }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "csrc/base/arithmetic.h"
+#include "runtime/executable/capture.h"
 
 namespace braze {
 namespace {
@@ -143,7 +144,9 @@ class GpuKernel final : public LoadedKernel {
 
   bool launch(const LaunchShape& shape, void** arguments, void* stream) const override {
     const CurrentContext current(cuda_, contextToLaunchIn());
-    if (stream != nullptr && isCapturing(static_cast<CUstream>(stream))) pinned_ = true;
+    // A graph of Braze's own holds on to its kernels.
+    if (stream != nullptr && isCapturing(static_cast<CUstream>(stream)) && !Capture::isUnderWay())
+      pinned_ = true;
 
     LaunchConfig config(shape, static_cast<CUstream>(stream));
     if (shape.cooperative) config.add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;

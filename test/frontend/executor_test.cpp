@@ -93,9 +93,9 @@ TEST(Executor, ServesManyThreads) {
 }
 
 TEST(SignatureCache, ComparesWholeKeysAndDropsTheLeastRecentlyUsed) {
-  frontend::SignatureCache<int64_t> cache;
+  frontend::SignatureCache<int64_t, 8> cache;
   const auto key = [](int64_t i) { return std::vector<int64_t>{7, i}; };
-  for (int64_t i = 0; i < int64_t{cache.kCapacity}; ++i) cache.insert(key(i), i);
+  for (int64_t i = 0; i < 8; ++i) cache.insert(key(i), i);
   EXPECT_EQ(cache.find(std::vector<int64_t>{7}), nullptr);
   EXPECT_EQ(cache.find(key(0))->value, 0);
 

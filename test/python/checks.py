@@ -53,6 +53,16 @@ def fusing(launches=None):
     assert counts["launches"] > 0 if launches is None else counts["launches"] == launches
 
 
+@contextmanager
+def replay(mode):
+    """As if BRAZE_REPLAY had this value."""
+    torch.ops.braze.set_replay(mode)
+    try:
+        yield
+    finally:
+        torch.ops.braze.set_replay(os.environ.get("BRAZE_REPLAY", ""))
+
+
 def observe(fn, args):
     """Everything that a caller can see of one call."""
     outputs = tree_leaves(fn(*args))

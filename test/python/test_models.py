@@ -8,13 +8,14 @@ import torch
 import transformers
 
 import braze
-from benchmarks.models.zoo import MODELS, batch_for, trace
-from checks import compile_afresh, counting, fusing
+from benchmarks.models.zoo import MODELS, trace
+from checks import compile_afresh, counting, fusing, replay
 
 WAYS = {
     "compile": lambda network, batch: compile_afresh(network),
     "trace": lambda network, batch: braze.script(trace(network, batch)),
 }
+FUSED_THROUGHOUT = "bert", "gpt2", "llama", "t5", "vit", "resnet", "resnet_nhwc"
 QUICK = {
     ("bert", "train", "compile"),
     ("gpt2", "train", "trace"),
@@ -47,8 +48,16 @@ def distance(got, want):
     return float(torch.dist(got, want) / want.norm())
 
 
+def step(call, network, batch):
+    result = call(*batch)
+    if not network.training:
+        return [[result]]
+    trained = [x for x in network.parameters() if x.requires_grad]
+    return [[result], torch.autograd.grad(result, trained, materialize_grads=True)]
+
+
 def settings():
-    for setting in product(MODELS, ("infer", "train"), WAYS):
+    for setting in product(FUSED_THROUGHOUT, ("infer", "train"), WAYS):
         yield pytest.param(*setting, marks=() if setting in QUICK else pytest.mark.exhaustive)
 
 
@@ -56,20 +65,14 @@ def settings():
 def test_results_and_gradients(name, mode, way, device, tiny):
     train = mode == "train"
     eager = MODELS[name].build(device, torch.float32, train, tiny)
-    ours, batch = copy.deepcopy(eager), batch_for(eager, 4, tiny)
-
-    def step(call, network):
-        result = call(*batch)
-        if not train:
-            return [[result]]
-        gradients = torch.autograd.grad(result, list(network.parameters()), materialize_grads=True)
-        return [[result], gradients]
+    batch = eager.batch(4)
+    ours = copy.deepcopy(eager)
 
     with torch.set_grad_enabled(train):
         fused = WAYS[way](ours, batch)
         with counting() as counts:
-            results = step(fused, ours)
-        for got, want in zip(results, step(eager, eager), strict=True):
+            results = step(fused, ours, batch)
+        for got, want in zip(results, step(eager, eager, batch), strict=True):
             assert distance(got, want) < 1e-3
         assert counts["launches"] > 0
         left = braze.explain(fused, *batch, timed=False, backward=train).unfused
@@ -77,12 +80,32 @@ def test_results_and_gradients(name, mode, way, device, tiny):
     assert {op for op in left if not any(part in op.operator for part in allowed)} == set()
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["llama1b", "checkpointed", "experts", "convnext", "unet", "graph", "whisper", "recommender"],
+)
+def test_the_other_models_agree_when_they_are_replayed(name, device, tiny):
+    train = "train" in MODELS[name].modes
+    with torch.set_grad_enabled(train), replay("always"):
+        eager = MODELS[name].build(device, torch.float32, train, tiny)
+        batch = eager.batch(2)
+        ours = copy.deepcopy(eager)
+        compiled = compile_afresh(ours)
+        with counting() as counts:
+            for _ in range(3):
+                for got, want in zip(
+                    step(compiled, ours, batch), step(eager, eager, batch), strict=True
+                ):
+                    assert distance(got, want) < 1e-3
+    assert counts["launches"] > 0 and counts["replays"] > 0
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("name", ["gpt2", "resnet"])
 def test_fifty_steps_follow_eagers_loss(name, way, device, tiny):
     eager = MODELS[name].build(device, torch.float32, train=True, tiny=tiny)
-    ours, batch = copy.deepcopy(eager), batch_for(eager, 8, tiny)
+    ours, batch = copy.deepcopy(eager), eager.batch(8)
 
     def losses(call, network):
         optimizer = torch.optim.SGD(network.parameters(), lr=0.01)

@@ -57,6 +57,11 @@ def residue_is_exact(program, run):
     assert seen["result"].eq(0).all(), "a value was used with other bits than it was written with"
 
 
+def change_is_exact(program, run):
+    seen = run(program.compiled)
+    assert torch.equal(seen["result"], seen["change"]), "a written value was read with other bits"
+
+
 def equal_terms_cancel(program, run):
     assert run(program.compiled)["result"].eq(1).all()
 
@@ -96,8 +101,8 @@ ENDINGS = [
         residue_is_exact,
     ),
     Ending(
-        ("t = out + h.detach()", "out[:] = t", "return (t - other(t)) * 64.0 + 0.0 * h"),
-        residue_is_exact,
+        ("old = out.clone()", "out.add_(h.detach() * 0.01)", "return (out - old) + 0.0 * h"),
+        change_is_exact,
     ),
     Ending(
         ("g = other(h)", "return (h * h - g * g).detach().sqrt() + 1.0 + 0.0 * h"),
@@ -168,9 +173,12 @@ class TrainingProgram:
         def run(fn, dtype=self.dtype):
             arguments = self.arguments(device, dtype)
             torch.manual_seed(self.seed)
+            before = arguments[3].clone()
             result = fn(*arguments)
             result.backward(rand(device, *result.shape, dtype=torch.bfloat16).to(result.dtype))
-            return {"result": result.detach(), "gradient": arguments[0].grad}
+            seen = {"result": result.detach(), "gradient": arguments[0].grad}
+            change = arguments[3] - before
+            return seen | ({"change": change} if change.any() else {})
 
         self.compiled = compile_afresh(self.fn)
         self.ending.judge(self, run)
