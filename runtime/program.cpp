@@ -1,9 +1,12 @@
 #include "runtime/program.h"
 
+#include <unordered_map>
+
 #include "csrc/base/check.h"
 #include "csrc/base/containers.h"
 #include "csrc/ir/text.h"
 #include "runtime/cuda/nvrtc.h"
+#include "runtime/disk_cache.h"
 #include "runtime/faults.h"
 #include "runtime/first_shapes.h"
 #include "runtime/options.h"
@@ -34,6 +37,28 @@ void dumpKernels(const Plan& plan, const LoweredPlan& lowered, const DeviceDescr
   }
 }
 
+/// That of any Program of the same Fusion that is alive, so that a model's layers are planned once.
+std::shared_ptr<Program::State> sharedState(Fusion concrete, DeviceIndex device) {
+  struct Registry {
+    std::mutex mutex;
+    std::unordered_map<std::string, std::weak_ptr<Program::State>> states;
+    size_t sizeAtNextSweep = 0;
+  };
+  static auto& registry = *new Registry;  // calls may outlive statics
+  std::string key = fmt::format("{} {}", device, digestOf(toString(concrete)));
+  const std::lock_guard lock(registry.mutex);
+  if (registry.states.size() >= registry.sizeAtNextSweep) {
+    std::erase_if(registry.states, [](const auto& entry) { return entry.second.expired(); });
+    registry.sizeAtNextSweep = 2 * registry.states.size() + 1;
+  }
+  std::weak_ptr<Program::State>& known = registry.states[std::move(key)];
+  std::shared_ptr<Program::State> state = known.lock();
+  if (!state)
+    known = state =
+        std::make_shared<Program::State>(std::move(concrete), Device::at(device), nullptr);
+  return state;
+}
+
 }  // namespace
 
 Program::State::State(Fusion concrete, Device& device, const Schedule* schedule)
@@ -46,6 +71,15 @@ bool Program::State::isTunable() const {
 }
 
 void Program::State::start() {
+  const std::lock_guard lock(starting_);
+  if (hasStarted_) return;
+  dump("ir", [&] { return "\n" + toString(fusion_); });
+  buildFirstPlan();
+  hasStarted_ = true;
+  increment(Counter::Programs);
+}
+
+void Program::State::buildFirstPlan() {
   const bool tunable = isTunable();
   if (tunable && adoptStoredWinner()) return;
   if (!schedule_ && options().tune != TuneMode::Off && claimExactKernels(fusion_)) buildExact();
@@ -130,10 +164,10 @@ void Program::State::runInstead(const Variant& refused, const CallArguments& cal
 }
 
 Program::Program(Fusion concrete, DeviceIndex device, const Schedule* schedule)
-    : state_(std::make_shared<State>(std::move(concrete), Device::at(device), schedule)) {
-  dump("ir", [&] { return "\n" + toString(fusion()); });
+    : state_(schedule != nullptr
+                 ? std::make_shared<State>(std::move(concrete), Device::at(device), schedule)
+                 : sharedState(std::move(concrete), device)) {
   state_->start();
-  increment(Counter::Programs);
 }
 
 const Fusion& Program::fusion() const { return state_->fusion(); }

@@ -27,7 +27,8 @@ struct KernelReport {
   std::optional<double> floorMicroseconds;  ///< `bytesMoved` at the speed of a large copy
 };
 
-/// A concrete Fusion, planned and compiled, with its launches bound ahead. Copies share all that.
+/// A concrete Fusion, planned and compiled, with its launches bound ahead. Copies share all that,
+/// and so do Programs of equal Fusions that have no schedule by hand.
 class Program {
  public:
   /// Runs `schedule`, or else a stored tuning winner, or else the cost model's first choice.

@@ -35,6 +35,7 @@ class Program::State : public std::enable_shared_from_this<State> {
   }
 
   /// Takes a stored winner, if tuning applies and there is one, and else builds the first choice.
+  /// Only the first call that succeeds does anything.
   void start();
   void run(const CallArguments& call);
 
@@ -44,6 +45,7 @@ class Program::State : public std::enable_shared_from_this<State> {
   void adoptWinner(Plan plan, const LoweredPlan& lowered);
 
  private:
+  void buildFirstPlan();
   void buildExact();
   const Variant& buildFirstChoice();
   const Variant& plainForm();
@@ -60,6 +62,9 @@ class Program::State : public std::enable_shared_from_this<State> {
   std::atomic<const Variant*> exact_ = nullptr;
   std::atomic<const Variant*> firstChoice_ = nullptr;  ///< built when it is first needed
   std::atomic<int> callsUntilHot_ = 0;                 ///< counts only while above 0
+
+  std::mutex starting_;
+  bool hasStarted_ = false;
 
   std::mutex mutex_;  ///< for what follows, and for changes to the plans above
   std::vector<std::unique_ptr<Variant>> variants_;

@@ -13,10 +13,10 @@
 #include <torch/csrc/autograd/saved_variable.h>
 
 #include <mutex>
-#include <type_traits>
 #include <utility>
 
 #include "csrc/base/containers.h"
+#include "frontend/call/make_node.h"
 
 namespace braze::frontend {
 namespace {
@@ -188,16 +188,6 @@ class RelayBackward final : public autograd::Node {
   int task_ = -2;  ///< the backward pass that `followsWatched_` is of
   bool followsWatched_ = false;
 };
-
-/// Newer versions of PyTorch count a node's references in the node.
-template <class Node, class... Arguments>
-auto makeNode(const Arguments&... arguments) {
-  if constexpr (std::is_base_of_v<c10::intrusive_ptr_target, Node>) {
-    return c10::make_intrusive<Node>(arguments...);
-  } else {
-    return std::shared_ptr<Node>(new Node(arguments...), [](auto* node) { deleteNode(node); });
-  }
-}
 
 }  // namespace
 

@@ -42,10 +42,10 @@ class GraphBuilder {
         second_(std::move(second)),
         relocations_(first_.graph.nodes.size()) {}
 
-  PieceGraph build(Obstacles& obstacles) && {
+  PieceGraph build(const HostMemory& host, Obstacles& obstacles) && {
     for (int i = 0; i < count(first_.steps); ++i) {
       const Step& step = executable_.steps[result_.piece.begin + i];
-      if (const auto reason = relocateStep(i))
+      if (const auto reason = relocateStep(i, host))
         obstacles.try_emplace(step.instruction, step.name + ": " + *reason);
     }
     if (!obstacles.empty()) return {};
@@ -57,7 +57,7 @@ class GraphBuilder {
 
  private:
   /// Returns why the step cannot be replayed, if it cannot.
-  std::optional<std::string> relocateStep(int position) {
+  std::optional<std::string> relocateStep(int position, const HostMemory& host) {
     const DryRun::StepNotes& first = first_.steps[position];
     const DryRun::StepNotes& second = second_.steps[position];
     const auto begin = [&](const DryRun& run) {
@@ -82,7 +82,7 @@ class GraphBuilder {
       const GraphNode& twin = second_.graph.nodes[begin(second_) + i];
       if (!node.staysOnDevice()) return "it involves the host";
       if (!node.isLike(twin)) return "its work depends on addresses";
-      Differences differences = compareArguments(node.bytes, twin.bytes, probes);
+      Differences differences = compareArguments(node.bytes, twin.bytes, probes, host);
       if (!differences.unexplained.empty()) return describe(node, differences.unexplained);
       for (const Relocation& relocation : differences.relocations)
         makeBufferIfTemporary(seen_[relocation.base]);
@@ -195,13 +195,14 @@ std::vector<PieceGraph> captureInPieces(Executable& executable, Obstacles& obsta
   const c10::cuda::CUDAGuard guard(executable.device);
   StandInMemory memory(executable);
   std::vector<std::optional<DryRun>> runs = dryRunTwice(executable, pieces, memory, obstacles);
+  const HostMemory host;
   std::vector<PieceGraph> graphs;
   for (size_t i = 0; i < pieces.size(); ++i) {
     std::optional<DryRun>& first = runs[2 * i];
     std::optional<DryRun>& second = runs[2 * i + 1];
     if (first && second)
       graphs.push_back(GraphBuilder(executable, pieces[i], *std::move(first), *std::move(second))
-                           .build(obstacles));
+                           .build(host, obstacles));
   }
   return graphs;
 }

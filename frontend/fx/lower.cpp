@@ -12,6 +12,7 @@
 #include "csrc/base/containers.h"
 #include "csrc/ir/node.h"
 #include "frontend/fx/integer_arithmetic.h"
+#include "frontend/group/form_groups.h"
 
 namespace braze::frontend {
 namespace {
@@ -136,6 +137,7 @@ class FxLowering {
                 "wrong number of operands or results for ", schema);
     instruction.call = callWithNumbersWrapped(*op);
     classify(instruction, schema);
+    if (details.at(3).toBool()) makeOpaque(instruction, "it writes a small part of a large tensor");
     for (size_t i = 0; i < operands.size(); ++i) {
       const c10::Argument& argument = schema.arguments()[i];
       instruction.inputs.push_back(fieldsOf(operands[i]).at(0).toStringRef() == "default"

@@ -20,7 +20,7 @@ using PythonCaller = void (*)(void* function, Stack& stack, size_t arguments);
 ///
 ///     graph:   (inputs, (step, ...), (operand, ...), (example, ...), address of the PythonCaller)
 ///     step:    (kind, (operand, ...), number of results, ...), where the kind and the rest are
-///              "operator", name, overload, whether it is pinned
+///              "operator", name, overload, whether it is pinned, whether PyTorch is to run it
 ///              "number", name, address of a Python function that works on numbers alone
 ///              "python", name, address of any other, which may write to tensors
 ///              "context", name, address of one that changes the thread's state

@@ -2,11 +2,13 @@
 #include <ATen/Context.h>
 #include <torch/csrc/jit/api/compilation_unit.h>
 
+#include <bit>
 #include <mutex>
 #include <utility>
 
 #include "csrc/base/containers.h"
 #include "frontend/call/signature.h"
+#include "frontend/fx/function.h"
 #include "frontend/fx/graph.h"
 #include "frontend/python/callee.h"
 #include "frontend/python/operators.h"
@@ -69,6 +71,38 @@ void loadFx(Stack& stack) {
   });
 }
 
+const BoxedCall& callAt(const c10::IValue& address) {
+  return std::bit_cast<const Callee*>(address.toInt())->run;
+}
+
+void defineWrappers() {
+  defineOperator("with_versions_bumped(int graph, int[] written) -> Any", [](Stack& stack) {
+    std::vector<int64_t> written = jit::pop(stack).toIntVector();
+    stack.back() = forPython(withVersionsBumped(callAt(stack.back()), std::move(written)));
+  });
+  // `compile` is the address of a Python function that gives the address of a backward graph.
+  defineOperator(
+      "with_autograd_node(int forward, int results, int[] tangents, int[][] orders, "
+      "int[] differentiated, int caller, int compile) -> Any",
+      [](Stack& stack) {
+        const auto arguments = jit::pop(stack, 7);
+        FxDerivative derivative{.results = arguments[1].toInt(),
+                                .differentiated = arguments[4].toIntVector()};
+        for (const c10::IValue& result : arguments[2].toListRef()) {
+          derivative.tangents.push_back(
+              {result.toInt(), arguments[3].toListRef()[derivative.tangents.size()].toIntVector()});
+        }
+        derivative.compile = [call = std::bit_cast<PythonCaller>(arguments[5].toInt()),
+                              function = std::bit_cast<void*>(arguments[6].toInt())](
+                                 const std::vector<int64_t>& absent) {
+          Stack values(absent.begin(), absent.end());
+          call(function, values, values.size());
+          return &callAt(values.back());
+        };
+        stack.push_back(forPython(withAutogradNode(callAt(arguments[0]), std::move(derivative))));
+      });
+}
+
 at::Generator generatorOf(const c10::IValue& device) {
   return at::globalContext().defaultGenerator(device.toDevice());
 }
@@ -89,6 +123,7 @@ void defineGeneratorAccess() {
 
 bool registerGraphs() {
   defineGeneratorAccess();
+  defineWrappers();
   defineOperator("most_bytes_copied_for_safety() -> int", [](Stack& stack) {
     stack.emplace_back(static_cast<int64_t>(kMostBytesCopiedForSafety));
   });

@@ -8,15 +8,20 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch._aot_autograd.schemas import PlainTensorMeta
 from torch.autograd import forward_ad
 
+from braze._compile import direct
+from braze._compile.attention import simplify_attention
+from braze._compile.convolutions import keep_channels_last
 from braze._compile.decompositions import DECOMPOSITIONS
 from braze._compile.graphs import Boxed, compile_graph
-from braze._compile.layouts import spell_out_masks
 from braze._compile.partition import partition
 from braze._compile.resizing import resizing_kept_whole
-from braze._compile.unused_results import compile_for_absent_gradients, let_gradients_be_absent
+from braze._compile.unused_results import (
+    let_gradients_be_absent,
+    taking_absent_gradients,
+    variants_of,
+)
 from braze._compile.versions import hide_running_statistics
 from braze._library import ops
 
@@ -52,27 +57,11 @@ def _boxed(run: Boxed) -> Boxed:
     return run
 
 
-def _metadata() -> Any:
-    """What AOTAutograd knows of the graph that is being compiled."""
-    return torch._guards.TracingContext.get().fw_metadata
-
-
-def _has_subclasses(meta: Any) -> bool:
-    every = [*meta.subclass_inp_meta, *meta.subclass_fw_graph_out_meta]
-    return not all(isinstance(x, PlainTensorMeta) for x in every)
-
-
-def _needs_no_wrappers(meta: Any) -> bool:
-    """Whether AOTAutograd's wrappers would do nothing to an inference graph."""
-    return not (
-        any(x.mutates_data or x.mutates_metadata for x in meta.input_info)
-        or meta.num_outputs_aliased
-        or meta.num_intermediate_bases
-        or meta.tokens
-        or torch._guards.TracingContext.get().fakify_first_call
-        or meta.dynamic_outputs
-        or meta.grad_enabled_mutation is not None
-        or _has_subclasses(meta)
+def _uses_compiled_autograd() -> bool:
+    """It runs the backward graph itself."""
+    return bool(
+        torch._dynamo.config.compiled_autograd
+        or torch._dynamo.compiled_autograd.compiled_autograd_enabled
     )
 
 
@@ -90,40 +79,62 @@ def _run_eagerly(module: fx.GraphModule, inputs: Sequence[Any]) -> Any:
 class _Compilers:
     """Those that AOTAutograd calls for one of Dynamo's graphs, and what they found."""
 
-    def __init__(self, inputs: int, tunes: bool) -> None:
+    def __init__(self, module: fx.GraphModule, inputs: int, tunes: bool) -> None:
         self._inputs = inputs
+        self._has_subclasses = direct.has_subclasses(module)
         self._compile = functools.partial(compile_graph, tunes=tunes)
+        self._compile_backward = functools.partial(self._compile, is_backward=True)
         self.direct: Boxed | None = None
-        """The inference graph, if it needs none of AOTAutograd's wrappers."""
+        """What to call in place of AOTAutograd's wrappers, if they are not needed."""
         self.takes_absent_gradients = False
         self.meta: Any = None
 
+    def partition(self, *args: Any, **settings: Any) -> tuple[fx.GraphModule, fx.GraphModule]:
+        forward, self._backward = partition(*args, **settings)
+        return forward, self._backward
+
     def inference(self, module: fx.GraphModule, inputs: Sequence[Any]) -> Boxed:
+        keep_channels_last(module.graph)
         run = self._compile_forward(module)
-        if len(inputs) == self._inputs and _needs_no_wrappers(_metadata()):
-            self.direct = run
+        if self._may_call_directly(inputs):
+            self.direct = direct.inference(run, self.meta)
         return run
 
-    def forward(self, module: fx.GraphModule, _: Sequence[Any]) -> Boxed:
-        meta = self.meta = _metadata()
-        self.takes_absent_gradients = (
-            len(meta.traced_tangents) > 1
-            and not _has_subclasses(meta)
-            # Compiled autograd runs the backward graph itself.
-            and not torch._dynamo.config.compiled_autograd
-            and not torch._dynamo.compiled_autograd.compiled_autograd_enabled
-        )
-        return self._compile_forward(module)
+    def forward(self, module: fx.GraphModule, inputs: Sequence[Any]) -> Boxed:
+        run = self._compile_forward(module)
+        if _uses_compiled_autograd() or self._has_subclasses:
+            return run
+        self.takes_absent_gradients = len(self.meta.traced_tangents) > 1
+        # AOTAutograd would have compiled such hooks into the graphs.
+        hooks = torch._C._autograd._top_saved_tensors_default_hooks(True) or ()
+        if self._may_call_directly(inputs) and not any(
+            isinstance(x, fx.GraphModule) for x in hooks
+        ):
+            outputs: Any = module.graph.output_node().args[0]
+            variants = variants_of(self._backward, self._compile_backward)
+            self.direct = direct.training(
+                run, len(outputs), self._backward.graph, variants, self.meta
+            )
+        return run
 
     def backward(self, module: fx.GraphModule, _: Sequence[Any]) -> Boxed:
-        compile_backward = functools.partial(self._compile, is_backward=True)
         if self.takes_absent_gradients:
-            return _boxed(compile_for_absent_gradients(module, compile_backward))
-        return _boxed(compile_backward(module))
+            return _boxed(
+                taking_absent_gradients(module.graph, variants_of(module, self._compile_backward))
+            )
+        return _boxed(self._compile_backward(module))
 
     def _compile_forward(self, module: fx.GraphModule) -> Boxed:
-        hide_running_statistics(module.graph, _metadata())
+        self.meta = torch._guards.TracingContext.get().fw_metadata
+        hide_running_statistics(module.graph, self.meta)
         return _boxed(self._compile(module))
+
+    def _may_call_directly(self, inputs: Sequence[Any]) -> bool:
+        return (
+            len(inputs) == self._inputs
+            and not self._has_subclasses
+            and direct.needs_no_wrappers(self.meta)
+        )
 
 
 def backend(
@@ -133,26 +144,26 @@ def backend(
     options: dict[str, Any] | None = None,
 ) -> Callable[..., Any]:
     ops.warm_up()
-    spell_out_masks(module)
-    compilers = _Compilers(len(example_inputs), _tunes(mode, options or {}))
+    simplify_attention(module)
+    compilers = _Compilers(module, len(example_inputs), _tunes(mode, options or {}))
     with resizing_kept_whole():
         wrapped = aot_autograd(
             inference_compiler=compilers.inference,
             fw_compiler=compilers.forward,
             bw_compiler=compilers.backward,
-            partition_fn=partition,
+            partition_fn=compilers.partition,
             decompositions=DECOMPOSITIONS,
             keep_inference_input_mutations=True,
         )(module, example_inputs)
     is_flat = not any(isinstance(x, (list, tuple, dict)) for x in example_inputs)
-    direct: Any = compilers.direct if is_flat else None
+    unwrapped: Any = compilers.direct if is_flat else None
 
     def call(*inputs: Any) -> Any:
         # Dynamo has no guard on tangents, and AOTAutograd's graphs carry none.
         if forward_ad._current_level >= 0 and any(map(_has_tangent, inputs)):
             return _run_eagerly(module, inputs)
-        if direct is not None:
-            return direct(inputs)
+        if unwrapped is not None:
+            return unwrapped(inputs)
         results = wrapped(*inputs)
         if compilers.takes_absent_gradients:
             let_gradients_be_absent(results, compilers.meta)

@@ -39,3 +39,8 @@ def bind(call: Callable[..., Any], callee: tuple[Any, int], *kept: Any) -> Calla
     bound = functools.partial(call, address)
     vars(bound).update(owner=owner, kept=kept)
     return bound
+
+
+def address_of(function: object) -> int | None:
+    """That of its callee, if `bind` gave it."""
+    return function.args[0] if isinstance(function, functools.partial) else None

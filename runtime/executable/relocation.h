@@ -5,14 +5,17 @@
 //   buffer x   0x1000 -> 0x3200        first capture    64  0x1040  0x1400
 //   buffer y   0x1400 -> 0x3a00        second capture   64  0x3240  0x3a00
 //
-// So the second word is x + 0x40, and the third is y. A word that changes in any other way is
-// unexplained, and its node must not be replayed.
+// So the second word is x + 0x40, and the third is y. Fields that were never set hold what was on
+// the stack: pointers to the host's heap, which no kernel can follow, or half of a pointer. A word
+// that changes in any other way is unexplained, and its node must not be replayed.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
+
+#include "runtime/system/host_memory.h"
 
 namespace braze {
 
@@ -46,6 +49,6 @@ struct Differences {
 /// No two `probes` have moved by the same distance.
 [[nodiscard]] Differences compareArguments(std::span<const std::byte> first,
                                            std::span<const std::byte> second,
-                                           std::span<const Probe> probes);
+                                           std::span<const Probe> probes, const HostMemory& host);
 
 }  // namespace braze

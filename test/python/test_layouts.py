@@ -5,9 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from braze._compile import layouts
-from checks import FRONT_ENDS, agree, compile_afresh, fusing, rand
+import braze
+from braze._compile import products
+from checks import FRONT_ENDS, agree, compile_afresh, fusing, observe, rand
 
 
 def shapes_given_to(operators, call):
@@ -18,8 +20,8 @@ def shapes_given_to(operators, call):
 
 @pytest.fixture
 def small_products_pay(monkeypatch):
-    monkeypatch.setattr(layouts, "_LEAST_TERMS", 0)
-    monkeypatch.setattr(layouts, "_LEAST_TERMS_PER_ELEMENT", 0)
+    monkeypatch.setattr(products, "_LEAST_TERMS", 0)
+    monkeypatch.setattr(products, "_LEAST_TERMS_PER_ELEMENT", 0)
 
 
 def head(x, w, b):
@@ -73,3 +75,68 @@ def test_an_expanded_mask_keeps_fused_attention(front_end, device):
         fused(*make())
     kernels = {event.name for event in run.events() if event.name.startswith("aten::_scaled_dot")}
     assert kernels and not any("math" in name for name in kernels)
+
+
+class Convolutions(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.Conv2d(3, 8, 3), torch.nn.Conv2d(8, 8, 3, padding=1)
+        self.norm, self.groups = torch.nn.BatchNorm2d(8), torch.nn.GroupNorm(2, 8)
+
+    def forward(self, x):
+        a = self.norm(self.first(x)).relu()
+        b = self.groups(self.second(F.max_pool2d(a, 2))) + a[:, :, :4, :4]
+        c = self.second(b)
+        return c, c.view(len(x), -1) * 2, torch.cat([b, c], 1).mT.sin(), a.mean((2, 3))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("train", [False, True])
+def test_convolutions_run_channels_last_and_results_keep_their_strides(train, dynamic, device):
+    model, layouts = Convolutions().to(device).train(train), []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, op, _, args=(), kwargs=None):
+            if "convolution" in op.name():
+                layouts.append(args[0].is_contiguous(memory_format=torch.channels_last))
+                assert op is not torch.ops.aten.convolution.default or args[2] is None
+            return op(*args, **kwargs or {})
+
+        @classmethod
+        def ignore_compile_internals(cls):
+            return True
+
+    compiled = compile_afresh(model, dynamic=dynamic)
+    x = rand(device, 2, 3, 10, 10, grad=train)
+    with torch.set_grad_enabled(train), fusing():
+        with Watch():
+            got = observe(compiled, [x])
+        want = observe(model, [x])
+    assert len(layouts) == (6 if train else 3) and all(layouts)
+    for name, value in want.items():
+        if isinstance(value, torch.Tensor):
+            assert got[name].stride() == value.stride()
+            # On a GPU, both use TF32.
+            assert torch.dist(got[name], value) <= 5e-3 * value.norm()
+
+
+@pytest.mark.parametrize("way", ["expand", "repeat_interleave"])
+def test_attention_takes_grouped_heads_as_they_are(way, device):
+    def repeated(x):
+        if way == "expand":
+            return x[:, :, None].expand(-1, -1, 2, -1, -1).reshape(2, 4, 16, 64)
+        return x.repeat_interleave(2, dim=1)
+
+    def attend(q, k, v):
+        return F.scaled_dot_product_attention(q * 0.5, repeated(k), repeated(v), is_causal=True)
+
+    def arguments(grad):
+        shapes = [(2, heads, 16, 64) for heads in (4, 2, 2)]
+        return [
+            rand(device, *x, dtype=torch.bfloat16, seed=i, grad=grad) for i, x in enumerate(shapes)
+        ]
+
+    compiled = compile_afresh(attend)
+    agree(compiled, attend, lambda: arguments(grad=True))
+    [kernel] = braze.explain(compiled, *arguments(grad=False), timed=False).kernels
+    assert kernel.operators == ("aten::mul",)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch._decomp import get_decompositions
 
-from braze._compile.layouts import aligned_addmm, aligned_mm
+from braze._compile.convolutions import convolution_backward_without_bias, convolution_without_bias
+from braze._compile.products import aligned_addmm, aligned_mm
 
 aten = torch.ops.aten
 
@@ -35,6 +36,8 @@ DECOMPOSITIONS = {
     aten.nll_loss_backward.default: _nll_loss_backward,
     aten.mm.default: aligned_mm,
     aten.addmm.default: aligned_addmm,
+    aten.convolution.default: convolution_without_bias,
+    aten.convolution_backward.default: convolution_backward_without_bias,
     # So that a cross entropy saves two numbers for each row, and not its logarithms.
     **get_decompositions([aten._log_softmax, aten._log_softmax_backward_data]),
     # The partitioner never recomputes through this.

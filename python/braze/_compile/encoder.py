@@ -18,6 +18,8 @@ Encoded = tuple[Any, ...]
 
 PINNED = "braze_pinned"
 """In the `meta` of a node that both the forward and the backward graph compute."""
+UNFUSED = "braze_unfused"
+"""In the `meta` of a write to a view, which a kernel would make to all of the view's base."""
 SETS_CONTEXT = "braze_sets_context"
 """In the `meta` of a node that changes the thread's state, so that nothing may move across it."""
 
@@ -165,7 +167,7 @@ class Encoder:
             self._operand(given[a.name]) if a.name in given else ("default",)
             for a in schema.arguments
         ]
-        details = schema.name, schema.overload_name, PINNED in node.meta
+        details = schema.name, schema.overload_name, PINNED in node.meta, UNFUSED in node.meta
         results = self._step("operator", operands, len(schema.returns), *details)
         if len(results) != 1:
             self._values[node] = list(

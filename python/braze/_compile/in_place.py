@@ -1,4 +1,4 @@
-"""Lets custom operators and Triton kernels write where they would in eager.
+"""Lets custom operators, Triton kernels and writes to part of a tensor work in place, as in eager.
 
 AOTAutograd turns `op(out)` into a call that clones `out`, writes the clone and returns it. If `out`
 is an input of the graph, a `copy_` at the end puts the clone back. Where nothing reads the old
@@ -12,16 +12,34 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch._functorch.partitioners import _size_of
 from torch._higher_order_ops.auto_functionalize import (
     get_mutable_args,
     read_view_information_from_args,
 )
 from torch._higher_order_ops.triton_kernel_wrap import triton_kernel_wrapper_mutation
 from torch._prims_common import clone_preserve_strides
+from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map
 
+from braze._compile.encoder import UNFUSED
+
 aten, higher_order = torch.ops.aten, torch.ops.higher_order
+
+_INDEXED_WRITES = {
+    aten.index_copy.default: aten.index_copy_.default,
+    aten.index_put.default: aten.index_put_.default,
+    aten.index_add.default: aten.index_add_.default,
+    aten.scatter.src: aten.scatter_.src,
+    aten.scatter_add.default: aten.scatter_add_.default,
+}
+_VIEW_WRITES = {
+    aten.slice_scatter.default: aten.slice.Tensor,
+    aten.select_scatter.default: aten.select.int,
+}
+# A kernel that writes all of a smaller tensor is quicker than one more launch.
+_LEAST_BYTES_SPARED = 2**18
 
 
 def _storage_of(node: Any) -> StorageWeakRef | None:
@@ -32,6 +50,38 @@ def _storage_of(node: Any) -> StorageWeakRef | None:
 
 def _items_of(node: fx.Node) -> list[tuple[Any, fx.Node]]:
     return [(user.args[1], user) for user in node.users if user.target is operator.getitem]
+
+
+def _have_one_layout(a: fx.Node, b: fx.Node) -> bool:
+    x, y = a.meta["val"], b.meta["val"]
+    return torch._prims_common.is_non_overlapping_and_dense_or_false(x) and statically_known_true(
+        sym_eq((*x.stride(), x.storage_offset()), (*y.stride(), y.storage_offset()))
+    )
+
+
+def _spares_enough(base: fx.Node, write: Any) -> bool:
+    return bool(_size_of(base) - 2 * _size_of(write.args[1]) >= _LEAST_BYTES_SPARED)
+
+
+def _path_of(view: Any) -> tuple[Any, ...]:
+    """Equal for two chains of slices and selections that give the same view."""
+    if view.target in _VIEW_WRITES.values():
+        return *_path_of(view.args[0]), (view.target, view.args[1:], view.kwargs)
+    return (view,)
+
+
+def _nested_writes(node: fx.Node) -> list[fx.Node]:
+    """`x[i][j] = y` becomes a write of `y` to a copy of `x[i]`, and one of that to `x`."""
+    inner: Any = node.args[1]
+    if node.target not in _VIEW_WRITES or not _is_write(inner) or len(inner.users) > 1:
+        return [node]
+    path = *_path_of(node.args[0]), (_VIEW_WRITES[node.target], node.args[2:], node.kwargs)
+    return [node, *_nested_writes(inner)] if _path_of(inner.args[0]) == path else [node]
+
+
+def _is_write(node: fx.Node) -> bool:
+    is_known = node.target in _INDEXED_WRITES or node.target in _VIEW_WRITES
+    return is_known and all(_storage_of(x) for x in (node, node.args[0]))
 
 
 class _Rewriter:
@@ -46,6 +96,8 @@ class _Rewriter:
         """For each node, one list that all in the same memory share."""
 
     def rewrite(self, node: fx.Node) -> None:
+        if _is_write(node):
+            return self._rewrite_write(node)
         with self._graph.inserting_before(node):
             if node.target is higher_order.triton_kernel_wrapper_functional:
                 self._rewrite_kernel(node)
@@ -54,6 +106,46 @@ class _Rewriter:
         for _, item in _items_of(node):
             self._graph.erase_node(item)
         self._graph.erase_node(node)
+
+    def _rewrite_write(self, node: fx.Node) -> None:
+        *outer, write = _nested_writes(node)
+        base: Any = node.args[0]
+        operands = [base]
+        fx.map_arg((write.args[1:], write.kwargs), operands.append)
+        is_input = min(self._aliases[base], key=self._position.__getitem__).op == "placeholder"
+        if is_input and self._is_returned(node):
+            return
+        if write.target in _VIEW_WRITES and not (is_input and _spares_enough(base, write)):
+            return
+        if not _have_one_layout(base, node) or not self._may_overwrite(
+            base, node, operands, [node]
+        ):
+            return
+        with self._graph.inserting_before(node):
+            if write.target in _INDEXED_WRITES:
+                self._add(
+                    node,
+                    _INDEXED_WRITES[write.target],
+                    (self._view(node, outer), *write.args[1:]),
+                    write.kwargs,
+                )
+            else:
+                arguments = self._view(node, [*outer, write]), write.args[1]
+                self._add(node, aten.copy_.default, arguments, {}).meta[UNFUSED] = True
+        self._replace(node, base)
+        for dead in (*outer, write):
+            self._graph.erase_node(dead)
+
+    def _view(self, node: fx.Node, writes: list[fx.Node]) -> Any:
+        view: Any = node.args[0]
+        for write in writes:
+            view = self._add(
+                node, _VIEW_WRITES[write.target], (view, *write.args[2:]), write.kwargs
+            )
+        return view
+
+    def _is_returned(self, value: fx.Node) -> bool:
+        return any(user.op == "output" for alias in self._aliases[value] for user in alias.users)
 
     def _rewrite_operator(self, node: fx.Node) -> None:
         op: Any = node.args[0]
@@ -127,10 +219,15 @@ class _Rewriter:
         copies = [x for x in later if x.target is aten.copy_.default and x.args[0] is owner]
         if len(copies) != 1 or len(later) != 1:
             return False
-        # The input's last value lands in its memory, so no earlier one may be a result.
-        returned = self._graph.output_node().all_input_nodes
+        # The input's last value lands in its memory, so no earlier one may be needed after that.
+        end = self._position[copies[0]]
         return all(
-            copies[0].args[1] is item or not set(self._aliases[item]).intersection(returned)
+            copies[0].args[1] is item
+            or all(
+                self._position.get(x, 0) <= end
+                for alias in self._aliases[item]
+                for x in alias.users
+            )
             for item in items
         )
 
@@ -156,7 +253,7 @@ class _Rewriter:
 def _is_functionalized(node: fx.Node) -> bool:
     if node.target is higher_order.auto_functionalized_v2:
         return isinstance(node.args[0], torch._ops.OpOverload)
-    return node.target is higher_order.triton_kernel_wrapper_functional
+    return node.target is higher_order.triton_kernel_wrapper_functional or _is_write(node)
 
 
 def write_in_place(graph: fx.Graph) -> None:
@@ -169,3 +266,6 @@ def write_in_place(graph: fx.Graph) -> None:
         if copy.args[0] is copy.args[1]:
             copy.replace_all_uses_with(copy.args[0])
             graph.erase_node(copy)
+    for view in reversed(graph.nodes):
+        if view.target in _VIEW_WRITES.values() and not view.users:
+            graph.erase_node(view)

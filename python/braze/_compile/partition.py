@@ -13,6 +13,7 @@ from torch.fx.experimental.proxy_tensor import is_sym_node
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
+from braze._compile.convolutions import keep_channels_last
 from braze._compile.encoder import PINNED
 from braze._library import ops
 
@@ -70,12 +71,25 @@ def _device_of(node: fx.Node) -> torch.device:
     return next((x for x in (named, *devices) if x.type != "cpu"), named)  # type: ignore[return-value,union-attr]
 
 
+def _drops_nothing(op: Any, args: list[Any], kwargs: dict[str, Any]) -> bool:
+    """Attention counts as random even without dropout."""
+    given = dict(zip((x.name for x in op._schema.arguments), args, strict=False), **kwargs)
+    return any(
+        x.name == "dropout_p" and given.get(x.name, x.default_value) == 0
+        for x in op._schema.arguments
+    )
+
+
 def _unwrap_first_draws(graph: fx.Graph) -> None:
     """`state, y = run_and_save_rng_state(op, x)` becomes two calls, of which `op` can be fused."""
     for node in graph.find_nodes(op="call_function", target=run_and_save_rng_state):
         op, *args = node.args
         with graph.inserting_before(node):
-            state = graph.call_function(ops.generator_state.default, (_device_of(node),))
+            device = _device_of(node)
+            if _drops_nothing(op, args, node.kwargs):
+                state = graph.call_function(aten.zeros.default, ([0],), {"device": device})
+            else:
+                state = graph.call_function(ops.generator_state.default, (device,))
             call = graph.call_function(op, tuple(args), node.kwargs)
         for item in list(node.users):
             part = (state, call)[item.args[1]]
@@ -91,10 +105,13 @@ def _unwrap_second_draws(graph: fx.Graph) -> None:
         state, op, *args = node.args
         device = _device_of(node)
         with graph.inserting_before(node):
-            before = graph.call_function(ops.generator_state.default, (device,))
-            graph.call_function(ops.set_generator_state.default, (state, device))
             call = graph.call_function(op, tuple(args), node.kwargs)
-            graph.call_function(ops.set_generator_state.default, (before, device))
+        if not _drops_nothing(op, args, node.kwargs):
+            with graph.inserting_before(call):
+                before = graph.call_function(ops.generator_state.default, (device,))
+                graph.call_function(ops.set_generator_state.default, (state, device))
+            with graph.inserting_after(call):
+                graph.call_function(ops.set_generator_state.default, (before, device))
         call.meta = {PINNED: True}
         node.replace_all_uses_with(call)
         graph.erase_node(node)
@@ -149,6 +166,7 @@ def _copy_saved_inputs(graph: fx.Graph, results: int, saved_by_eager: set[str]) 
 def partition(
     joint: fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **settings: Any
 ) -> tuple[fx.GraphModule, fx.GraphModule]:
+    keep_channels_last(joint.graph)
     _keep_sums_consistent(joint)
     saved_by_eager = set(_inputs_that_eager_saves(joint))
     # The other way to draw again takes generators of its own, which no_grad would not use.

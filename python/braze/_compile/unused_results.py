@@ -4,7 +4,6 @@ AOTAutograd would make zeros for those. That costs time and memory, gives zeros 
 None, and gives NaN where a zero meets an infinite slope.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,6 +15,9 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 from braze._compile.graphs import Boxed, copy_of
 
 aten = torch.ops.aten
+
+Variants = Callable[[tuple[int, ...]], Boxed]
+"""Gives the backward function for the positions of the tangents that are absent."""
 
 
 def tangents_of(graph: fx.Graph) -> list[int]:
@@ -86,17 +88,23 @@ class _Pruner:
         return value.node
 
 
-def compile_for_absent_gradients(
+def variants_of(
     module: fx.GraphModule, compile_graph: Callable[[fx.GraphModule], Boxed]
-) -> Boxed:
-    """A backward function that takes None for any gradient."""
-    tangents = tangents_of(module.graph)
+) -> Variants:
+    compiled: dict[tuple[int, ...], Boxed] = {}
 
-    @functools.cache
     def without(absent: tuple[int, ...]) -> Boxed:
-        variant = copy_of(module)
-        if absent:
-            _Pruner(variant.graph, absent).prune()
-        return compile_graph(variant)
+        if absent not in compiled:
+            variant = copy_of(module)
+            if absent:
+                _Pruner(variant.graph, absent).prune()
+            compiled.setdefault(absent, compile_graph(variant))
+        return compiled[absent]
 
-    return lambda inputs: without(tuple(i for i in tangents if inputs[i] is None))(inputs)
+    return without
+
+
+def taking_absent_gradients(graph: fx.Graph, variants: Variants) -> Boxed:
+    """A backward function that takes None for any gradient."""
+    tangents = tangents_of(graph)
+    return lambda inputs: variants(tuple(i for i in tangents if inputs[i] is None))(inputs)

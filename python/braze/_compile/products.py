@@ -1,10 +1,10 @@
-"""Gives the operators that stay with PyTorch the layouts that their fast kernels need."""
+"""Pads the products that stay with cuBLAS to the alignment that its fast kernels need."""
 
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, fx
+from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 # cuBLAS is several times slower unless each dense axis has a multiple of this many half floats.
@@ -55,17 +55,3 @@ def aligned_addmm(addend: Tensor | None, a: Tensor, b: Tensor, **factors: Any) -
 
 def aligned_mm(a: Tensor, b: Tensor) -> Any:
     return aligned_addmm(None, a, b)
-
-
-def spell_out_masks(module: fx.GraphModule) -> None:
-    """Copies attention masks that are expanded along the keys, which no fused attention takes."""
-    changed = False
-    for node in module.graph.find_nodes(op="call_function", target=F.scaled_dot_product_attention):
-        mask: Any = node.args[3] if len(node.args) > 3 else node.kwargs.get("attn_mask")
-        example = mask and mask.meta.get("example_value")
-        if example is not None and example.dim() and statically_known_true(example.stride(-1) == 0):
-            with module.graph.inserting_before(node):
-                node.replace_input_with(mask, module.graph.call_method("contiguous", (mask,)))
-            changed = True
-    if changed:
-        module.recompile()
