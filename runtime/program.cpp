@@ -45,7 +45,8 @@ std::shared_ptr<Program::State> sharedState(Fusion concrete, DeviceIndex device)
     size_t sizeAtNextSweep = 0;
   };
   static auto& registry = *new Registry;  // calls may outlive statics
-  std::string key = fmt::format("{} {}", device, digestOf(toString(concrete)));
+  std::string key = fmt::format("{} {} {}", device, static_cast<int>(options().tune),
+                                digestOf(toString(concrete)));
   const std::lock_guard lock(registry.mutex);
   if (registry.states.size() >= registry.sizeAtNextSweep) {
     std::erase_if(registry.states, [](const auto& entry) { return entry.second.expired(); });

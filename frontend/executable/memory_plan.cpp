@@ -10,7 +10,7 @@ namespace braze::frontend {
 namespace {
 
 /// A piece may raise the peak by this share of all that a call holds, or by those bytes.
-constexpr double kSlack = 0.01;
+constexpr double kSlack = 0.015;
 constexpr int64_t kLeastSlackBytes = 1 << 20;
 
 /// For each step, the buffers that die with it.
@@ -53,20 +53,20 @@ std::vector<Piece> cutIntoPieces(const Executable& executable) {
   for (int begin = 0; begin < steps; begin = pieces.back().end) {
     int64_t outside = liveBefore[begin];
     int64_t arena = 0;
-    int end = begin;
-    for (; end < steps; ++end) {
-      outside += born[end];
-      inArena[end] = 0;
-      for (const int dead : deaths[end]) {
+    int farthest = begin + 1;
+    for (int last = begin; last < steps && liveBefore[begin] + arena <= budget; ++last) {
+      outside += born[last];
+      inArena[last] = 0;
+      for (const int dead : deaths[last]) {
         const Buffer& buffer = buffers[dead];
         if (buffer.firstStep < begin) continue;
         outside -= buffer.bytes;
-        for (int step = buffer.firstStep; step <= end; ++step)
+        for (int step = buffer.firstStep; step <= last; ++step)
           arena = std::max(arena, inArena[step] += buffer.bytes);
       }
-      if (outside + arena > budget && end > begin) break;
+      if (outside + arena <= budget) farthest = last + 1;
     }
-    pieces.push_back({begin, end});
+    pieces.push_back({begin, farthest});
   }
   return pieces;
 }

@@ -1,5 +1,6 @@
 #include "frontend/executable/piece_graph.h"
 
+#include <ATen/record_function.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/util/ScopeExit.h>
 
@@ -157,6 +158,7 @@ class GraphBuilder {
 std::vector<std::optional<DryRun>> dryRunTwice(const Executable& executable,
                                                const std::vector<Piece>& pieces,
                                                StandInMemory& memory, Obstacles& obstacles) {
+  const at::DisableRecordFunctionGuard unprofiled;
   IgnoredWarnings ignored;
   const c10::WarningUtils::WarningHandlerGuard quiet(&ignored);
   const auto restoreCache =

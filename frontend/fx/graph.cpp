@@ -4,6 +4,7 @@
 #include <c10/core/GradMode.h>
 
 #include <optional>
+#include <unordered_set>
 #include <utility>
 
 #include "csrc/base/containers.h"
@@ -55,6 +56,21 @@ void leaveScalarsOnHost(Routine& routine, const Stack& examples) {
   }
 }
 
+void leaveTransfersToPyTorch(Routine& routine, const Stack& examples) {
+  for (Instruction& instruction : routine.instructions) {
+    if (instruction.name != "aten::_to_copy" && !instruction.name.starts_with("aten::copy"))
+      continue;
+    std::unordered_set<c10::Device> devices;
+    const auto note = [&](Register value) {
+      if (value != kNoRegister && examples[value].isTensor())
+        devices.insert(examples[value].toTensor().device());
+    };
+    for (const Operand& input : instruction.inputs) note(input.source);
+    std::ranges::for_each(instruction.outputs, note);
+    if (devices.size() > 1) makeOpaque(instruction, "it copies between devices");
+  }
+}
+
 /// Groups the routine around the products that cuBLAS gets with the examples' sizes. Groups would
 /// find those by themselves, but then could not be compiled ahead.
 Routine groupAroundProducts(Routine routine, const Stack& examples, GroupOptions options) {
@@ -82,6 +98,7 @@ Routine groupAroundProducts(Routine routine, const Stack& examples, GroupOptions
 
 FxGraph::FxGraph(LoweredFx lowered, bool tunes) {
   leaveScalarsOnHost(lowered.routine, lowered.examples);
+  leaveTransfersToPyTorch(lowered.routine, lowered.examples);
   Routine grouped =
       groupAroundProducts(std::move(lowered.routine), lowered.examples, {.tunes = tunes});
   for (Instruction& instruction : grouped.instructions) {

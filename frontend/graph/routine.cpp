@@ -68,7 +68,11 @@ void classifyOperator(Instruction& instruction, const c10::FunctionSchema& schem
   instruction.reads |= kTensorMemory;
   instruction.movesData = !isView(schema) && !schema.name().starts_with("braze::");
   // Batch norm updates its running statistics without saying so in its schema.
-  const bool writes = schema.is_mutable() || schema.argumentIndexWithName("running_mean");
+  const bool isPure = schema.name().ends_with("_no_training") ||
+                      schema.name().ends_with("_functional") ||
+                      schema.name().ends_with("_backward");
+  const bool writes =
+      schema.is_mutable() || (schema.argumentIndexWithName("running_mean") && !isPure);
   if (writes) instruction.writes |= kTensorMemory;
   if (aten::isTranslated(schema)) {
     instruction.role = isView(schema) ? Role::View : Role::Compute;

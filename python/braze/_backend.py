@@ -17,6 +17,7 @@ from braze._compile.decompositions import DECOMPOSITIONS
 from braze._compile.graphs import Boxed, compile_graph
 from braze._compile.partition import partition
 from braze._compile.resizing import resizing_kept_whole
+from braze._compile.streams import keep_waits
 from braze._compile.unused_results import (
     let_gradients_be_absent,
     taking_absent_gradients,
@@ -145,6 +146,7 @@ def backend(
 ) -> Callable[..., Any]:
     ops.warm_up()
     simplify_attention(module)
+    keep_waits(module)
     compilers = _Compilers(module, len(example_inputs), _tunes(mode, options or {}))
     with resizing_kept_whole():
         wrapped = aot_autograd(

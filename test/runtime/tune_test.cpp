@@ -32,7 +32,7 @@ void makeHot(const Program& program, int factor, bool deterministic = false) {
 
 TEST(Tune, SwapsInAWinnerThatLaterProgramsStartWith) {
   const TuningCache cache;
-  const Program program(rowSums(2), device());
+  Program program(rowSums(2), device());
   makeHot(program, 2);
   EXPECT_FALSE(program.isTuned());
 
@@ -48,11 +48,13 @@ TEST(Tune, SwapsInAWinnerThatLaterProgramsStartWith) {
   expectRowSums(program, 2, device());
   EXPECT_EQ(tune().total, 0);
 
+  program = Program(rowSums(2, 7), device());  // so that the next cannot share its plans
+  EXPECT_FALSE(program.isTuned());
   const Program later(rowSums(2), device());
   EXPECT_TRUE(later.isTuned());
   expectRowSums(later, 2, device());
   expectRowSums(later, 2, device(), /*deterministic=*/true);
-  EXPECT_FALSE(Program(rowSums(2, 7), device()).isTuned());
+  program = later;
 
   options().tune = TuneMode::Off;
   const Program untuned(rowSums(2), device());

@@ -231,7 +231,7 @@ TEST(Plans, OneElementIsNotOverwrittenBesideThreadsThatReadIt) {
 
 TEST(Scratch, IsReusedOnceItsLastReaderHasRun) {
   EXPECT_EQ(layOutScratch({{0, 1, 1000}, {1, 2, 300}, {2, 3, 500}, {2, 3, 600}}),
-            (std::vector<int64_t>{0, 1024, 0, 1536, 2136}));
+            (std::vector<int64_t>{0, 1280, 768, 0, 1580}));
 }
 
 }  // namespace

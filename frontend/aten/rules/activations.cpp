@@ -156,8 +156,9 @@ void addBackward(Table& table) {
     const T gate = tanh(softplus(x));
     return g * (x * sigmoid(x) * (1.0 - gate * gate) + gate);
   });
-  addGradient(table, "threshold_backward",
-              [](T g, T x, Call& c) { return where(x <= c[2].like(x), 0.0, g); });
+  addGradient(table, "threshold_backward", [](T g, T x, Call& c) {
+    return where(x <= widen(c[2].like(c.onCuda() ? c[1].value() : x)), 0.0, g);
+  });
   addGradient(table, "hardtanh_backward", [](T g, T x, Call& c) {
     return where((x <= c[2].like(x)) | (x >= c[3].like(x)), 0.0, g);
   });

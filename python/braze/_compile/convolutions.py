@@ -17,10 +17,10 @@ aten = torch.ops.aten
 _CONVOLUTIONS = {aten.convolution.default: (0, 1), aten.convolution_backward.default: (0, 1, 2)}
 """With the positions of the operands whose layout counts."""
 # Besides pointwise operators, these take any strides, and give tensors that alias nothing.
-_ANY_LAYOUT = (
-    "batch_norm", "group_norm", "pool2d", "upsample", "_to_copy", "cat", "constant_pad_nd",
-    "native_dropout", "mean", "sum", "amax",
-)  # fmt: skip
+_ANY_LAYOUT = "_to_copy", "cat", "constant_pad_nd", "native_dropout", "mean", "sum", "amax"
+_FAMILIES = "batch_norm", "pool2d", "upsample"
+# On a GPU these take only the default layout. Within a kernel, the copies around them cost nothing.
+_GROUP_NORMS = aten.native_group_norm.default, aten.native_group_norm_backward.default
 
 
 def convolution_without_bias(x: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Any:
@@ -68,7 +68,7 @@ def _takes_any_layout(node: fx.Node) -> bool:
     if getattr(target, "namespace", None) != "aten" or target.is_view or target._schema.is_mutable:
         return False
     name = target.overloadpacket.__name__
-    is_listed = name in _ANY_LAYOUT or any(part in name for part in _ANY_LAYOUT[:4])
+    is_listed = name in _ANY_LAYOUT or any(part in name for part in _FAMILIES)
     return is_listed or (torch.Tag.pointwise in target.tags and name != "clone")
 
 
@@ -84,6 +84,7 @@ class _Relayout:
 
     def run(self) -> None:
         for node in list(self._graph.nodes):
+            self._user = node
             changed = [x for x in node.all_input_nodes if x in self._before]
             if _gains(node):
                 operands: list[Any] = [node.args[i] for i in _CONVOLUTIONS[node.target]]
@@ -94,6 +95,8 @@ class _Relayout:
             else:
                 for operand in changed:
                     node.replace_input_with(operand, self._restore(operand))
+                if changed and node.target in _GROUP_NORMS:
+                    self._before[node] = node.meta["val"]
 
     def _convert(self, node: fx.Node, images: list[fx.Node]) -> None:
         for image in images:
@@ -124,11 +127,14 @@ class _Relayout:
 
     def _after(self, node: fx.Node, target: Any, *args: Any, **kwargs: Any) -> fx.Node:
         """A call on `node`, which belongs to the same pass and checkpoint."""
-        place = self._graph.find_nodes(op="placeholder")[-1] if node.op == "placeholder" else node
-        with self._graph.inserting_after(place):
+        with (
+            self._graph.inserting_before(self._user)
+            if node.op == "placeholder"
+            else self._graph.inserting_after(node)
+        ):
             added = self._graph.call_function(target, (node, *args), kwargs)
-        if node.op != "placeholder":
-            added.meta = {key: value for key, value in node.meta.items() if key != "tensor_meta"}
+        source = self._user if node.op == "placeholder" else node
+        added.meta = {key: value for key, value in source.meta.items() if key != "tensor_meta"}
         self._compute_example(added)
         return added
 

@@ -9,6 +9,38 @@ from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 
 from braze._compile.encoder import SETS_CONTEXT
 
+_WAITS = "wait_stream", "wait_event", "synchronize"
+
+
+@torch.library.custom_op("braze_streams::wait", mutates_args=())
+def _wait(method: str, objects: list[int]) -> None:
+    """Calls a method of the first of Dynamo's streams or events. With none, all work has to end."""
+    if not objects:
+        return torch.accelerator.synchronize()
+    first, *others = map(get_external_object_by_index, objects)
+    getattr(first, method)(*others)
+
+
+_wait.register_fake(lambda method, objects: None)
+fx.node.has_side_effect(torch.ops.braze_streams.wait.default)
+
+
+def keep_waits(module: fx.GraphModule) -> None:
+    """In Dynamo's graph. AOTAutograd would call these methods while it traces, and then drop them."""
+    graph = module.graph
+    waits = [x for x in graph.nodes if x.op == "call_method" and x.target in _WAITS]
+    for node in waits:
+        operands: list[Any] = [*node.args, *node.kwargs.values()]
+        are_known = all(x.target is get_external_object_by_index for x in operands)
+        objects = [x.args[0] for x in operands] if are_known else []
+        with graph.inserting_before(node):
+            graph.call_function(
+                torch.ops.braze_streams.wait.default, (node.target, objects)
+            ).meta = node.meta
+        graph.erase_node(node)
+    if waits:
+        module.recompile()
+
 
 def _stream_of(node: fx.Node) -> int | None:
     """Its index among the objects that Dynamo keeps for the call. None for the caller's stream."""
@@ -70,5 +102,5 @@ def use_one_stream(graph: fx.Graph) -> None:
     """For a backward graph, by whose time Dynamo may have dropped the streams and events."""
     for node in list(graph.nodes):
         node.meta.get("custom", {}).pop("stream", None)
-        if getattr(node.target, "namespace", None) == "streams" and not node.users:
+        if getattr(node.target, "namespace", "").endswith("streams") and not node.users:
             graph.erase_node(node)
