@@ -26,9 +26,9 @@ function(braze_add_tests name)
 endfunction()
 
 braze_add_tests(braze_tests test/csrc test/scheduler test/codegen test/runtime)
-target_link_libraries(braze_tests PRIVATE braze_runtime fmt::fmt)
+target_link_libraries(braze_tests PRIVATE braze_runtime braze_cuda_headers fmt::fmt)
 
-add_library(braze_mock_driver MODULE test/mock_driver/driver.cpp)
+add_library(braze_mock_driver MODULE test/mock_driver/driver.cpp test/mock_driver/graphs.cpp)
 target_include_directories(braze_mock_driver PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(braze_mock_driver PRIVATE braze_cuda_headers)
 target_link_options(braze_mock_driver PRIVATE LINKER:-soname,libcuda.so.1)

@@ -65,6 +65,12 @@ void Fusion::write(TensorView input, TensorView value) {
   add(Output{value.id(), target->strides, target->alignment, input.id()});
 }
 
+void Fusion::replaceOutput(int position, TensorView input, TensorView value) {
+  write(input, value);
+  outputs_.at(position) = outputs_.back();
+  outputs_.pop_back();
+}
+
 TensorView Fusion::add(Node node) {
   const TensorId id = size();
   if (node.is<op::Input>()) inputs_.push_back(id);

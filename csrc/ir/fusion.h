@@ -69,6 +69,8 @@ class Fusion {
   void output(TensorView value, Shape strides = {});
   /// Stores `value`, of the same shape and dtype, over `input`.
   void write(TensorView input, TensorView value);
+  /// Makes that write, in the place of the output at `position`.
+  void replaceOutput(int position, TensorView input, TensorView value);
 
   /// Appends a node or an output unchecked. Passes do; other code calls csrc/ir/primitives.h.
   TensorView add(Node node);

@@ -23,6 +23,9 @@ inline std::atomic<CpuEngine> cpuEngine = CpuEngine::PyTorch;
 using ThreadPause = void (*)(const std::function<void()>& work);
 inline std::atomic<ThreadPause> threadPause = nullptr;
 
+/// A smaller result never takes an argument's memory, since that needs kernels of its own.
+inline std::atomic<int64_t> leastDonatedBytes = 128 << 20;
+
 /// How many Fusions the reference evaluator has run.
 inline std::atomic<int64_t> referenceRuns = 0;
 

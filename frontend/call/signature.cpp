@@ -91,14 +91,26 @@ bool needsGradient(const at::Tensor& tensor) {
          !c10::impl::tls_is_dispatch_key_excluded(DispatchKey::AutogradFunctionality);
 }
 
-bool isDisposable(const c10::IValue& value) {
-  if (!value.isTensor() || !c10::GradMode::is_enabled()) return false;
+bool isOnlyReference(const c10::IValue& value) {
+  if (!value.isTensor()) return false;
   const at::Tensor& tensor = value.toTensor();
   // Memory that cannot be resized is borrowed, and its owner would see the write.
   return tensor.use_count() == 1 && whyNotPlain(tensor) == nullptr &&
          tensor.storage().use_count() == 1 && tensor.storage().resizable() &&
-         tensor.is_non_overlapping_and_dense() && !tensor.is_inference() &&
-         !(tensor.requires_grad() && tensor.is_leaf());
+         tensor.is_non_overlapping_and_dense();
+}
+
+bool mayBeDonated(const c10::IValue& value) {
+  return isOnlyReference(value) &&
+         value.toTensor().nbytes() == value.toTensor().storage().nbytes() &&
+         !value.toTensor().requires_grad() &&
+         (!value.toTensor().is_inference() || c10::InferenceMode::is_enabled());
+}
+
+bool isDisposable(const c10::IValue& value) {
+  return c10::GradMode::is_enabled() && isOnlyReference(value) &&
+         !value.toTensor().is_inference() &&
+         !(value.toTensor().requires_grad() && value.toTensor().is_leaf());
 }
 
 bool mayChangeUnseen(const at::Tensor& tensor) {

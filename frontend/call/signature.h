@@ -17,8 +17,12 @@ namespace braze::frontend {
 [[nodiscard]] TensorLayout layoutOf(const at::Tensor& tensor);
 /// Whether autograd records what is computed from `tensor` on this thread.
 [[nodiscard]] bool needsGradient(const at::Tensor& tensor);
-/// Whether `value` is the only reference to a dense tensor and its memory while autograd is on, so
-/// that nobody could tell a write to it from a write to a copy.
+/// Whether `value` is the only reference to a dense tensor and its memory, so that nobody could
+/// tell a write to it from a write to a copy.
+[[nodiscard]] bool isOnlyReference(const c10::IValue& value);
+/// Likewise, if the tensor fills that memory, and autograd knows nothing of it.
+[[nodiscard]] bool mayBeDonated(const c10::IValue& value);
+/// Likewise, while autograd is on and allows a write.
 [[nodiscard]] bool isDisposable(const c10::IValue& value);
 /// A larger argument that needs a gradient is saved as it is, guarded by its version counter alone.
 /// Copying it would cost a training step up to a third more time, and as much memory again.

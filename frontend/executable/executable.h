@@ -78,6 +78,7 @@ struct Executable {
   c10::Device device = c10::kCPU;
   std::vector<Argument> arguments;
   std::vector<std::pair<int, int>> repeats;  ///< pairs of leaves that are one object
+  std::vector<int> donatedLeaves;            ///< which a call must hold the only references to
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   std::vector<TensorRef> resultTensors;

@@ -101,7 +101,16 @@ class Recorder final : public Observer {
     Step step{"kernels", position_};
     step.kernels = kernels.launcher;
     for (const at::Tensor* input : kernels.arguments.inputs) step.operands.push_back(use(*input));
-    for (const int input : kernels.launcher->writtenInputs()) markWritten(step.operands[input]);
+    for (const int input : kernels.launcher->writtenInputs()) {
+      const TensorRef& written = step.operands[input];
+      markWritten(written);
+      if (kernels.isDonated && written.buffer != kNoBuffer &&
+          executable_.buffers[written.buffer].isArgument()) {
+        const int leaf = executable_.buffers[written.buffer].leaf;
+        if (parameters_[leaf] < 0) refuse("it takes the memory of a list's element");
+        executable_.donatedLeaves.push_back(leaf);
+      }
+    }
     for (const ScalarSource& source : kernels.scalars)
       step.scalars.push_back(follow(source, kernels.signature));
     describeResults(

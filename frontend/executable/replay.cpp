@@ -215,6 +215,9 @@ Replay::Fit Replay::fits(const Signature& signature) const {
     if (identityOf(signature.leaf(first)) != identityOf(signature.leaf(second)))
       return Fit::Aliasing;
   }
+  for (const int leaf : executable_.donatedLeaves) {
+    if (!mayBeDonated(signature.leaf(leaf))) return Fit::NotThisCall;
+  }
   std::vector<Extent> extents;
   for (const Argument& argument : executable_.arguments) {
     const Buffer& buffer = executable_.buffers[argument.buffer];

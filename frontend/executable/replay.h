@@ -14,7 +14,7 @@ class Replay {
 
   enum class Fit : uint8_t {
     Yes,
-    NotThisCall,  ///< a written argument overlaps another, or a number is out of range
+    NotThisCall,  ///< a written argument is shared, or a number is out of range
     Aliasing,     ///< arguments that overlapped in the recorded call now do so in another way
   };
 

@@ -18,6 +18,7 @@ class Observer {
     std::span<const ScalarSource> scalars;
     const FusionArguments& arguments;
     const Tensors& outputs;
+    bool isDonated;  ///< what it writes, since the call held the only reference to that
   };
 
   virtual ~Observer() = default;

@@ -8,6 +8,7 @@
 #include "frontend/call/failure.h"
 #include "frontend/call/settings.h"
 #include "frontend/graph/observer.h"
+#include "frontend/group/donation.h"
 #include "frontend/group/form_groups.h"
 #include "frontend/group/random_calls.h"
 #include "frontend/group/tracer.h"
@@ -32,6 +33,7 @@ std::string describe(const std::vector<std::string>& operators) {
 struct Group::Compiled {
   Trace trace;                               ///< without its Fusion
   std::optional<AutogradLauncher> launcher;  ///< absent if the results are all views or numbers
+  std::unique_ptr<Donation> donation;
   mutable std::atomic<bool> awaitsTuning = false;
 };
 
@@ -105,6 +107,8 @@ Group::Outcome Group::translate(const Stack& stack) {
       compiled->launcher.emplace(traced.forward, traced.device,
                                  reference ? Engine::Reference : Engine::Kernels);
       compiled->awaitsTuning = options_.tunes && !reference;
+      if (!compiled->launcher->isDifferentiable())
+        compiled->donation = Donation::find(traced, compiled->launcher->launcher());
     }
     traced.forward = {};
     return {std::move(compiled)};
@@ -125,6 +129,24 @@ std::shared_ptr<const Routine> Group::splitAround(const std::vector<int>& instru
   return split;
 }
 
+const Launcher& Group::chooseLauncher(const Compiled& compiled, const Signature& signature,
+                                      const Stack& stack) const {
+  const Launcher& plain = compiled.launcher->launcher();
+  if (!compiled.donation) return plain;
+  // Others may hold a list, and so its elements.
+  const c10::IValue& donor = signature.leaf(compiled.trace.inputs[compiled.donation->input()]);
+  const auto isDonor = [&](const c10::IValue& argument) { return &argument == &donor; };
+  if (!anyOf(std::span(stack).last(routine_.parameters), isDonor) || !mayBeDonated(donor))
+    return plain;
+  try {
+    const Launcher* donating = compiled.donation->launcherFor(plain, compiled.trace.device);
+    return donating != nullptr ? *donating : plain;
+  } catch (const std::exception&) {
+    absorbFailure(nullptr, compiled.trace.device);
+    return plain;
+  }
+}
+
 const char* Group::launch(const EntryPtr& entry, const Signature& signature, Stack& stack) {
   const Compiled& compiled = *entry->value.compiled;
   const Trace& traced = compiled.trace;
@@ -137,7 +159,8 @@ const char* Group::launch(const EntryPtr& entry, const Signature& signature, Sta
 
   Tensors outputs;
   if (compiled.launcher) {
-    const Launcher& launcher = compiled.launcher->launcher();
+    const Launcher& plain = compiled.launcher->launcher();
+    const Launcher& launcher = chooseLauncher(compiled, signature, stack);
     if (launcher.writesOverlap(arguments)) return "it writes to memory that another argument views";
     if (compiled.awaitsTuning.load(std::memory_order_relaxed)) {
       launcher.program()->tune();
@@ -159,8 +182,10 @@ const char* Group::launch(const EntryPtr& entry, const Signature& signature, Sta
     compiled.launcher->record(arguments, outputs);
     if (CallLog* log = CallLog::active()) log->addFused(traced.operators, launcher);
     if (Observer* observer = Observer::active()) {
-      observer->noteKernels({{entry, &launcher}, signature, traced.scalars, arguments, outputs});
+      observer->noteKernels(
+          {{entry, &launcher}, signature, traced.scalars, arguments, outputs, &launcher != &plain});
     }
+    if (&launcher != &plain) compiled.donation->deliver(plain, arguments, outputs);
   }
   traced.recipe.deliver(signature, arguments, outputs, routine_.parameters, stack);
   return nullptr;

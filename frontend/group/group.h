@@ -10,6 +10,7 @@
 
 namespace braze::frontend {
 
+class Launcher;
 class Signature;
 
 struct GroupOptions {
@@ -46,6 +47,8 @@ class Group {
   Outcome translate(const Stack& stack);
   std::shared_ptr<const Routine> splitAround(const std::vector<int>& instructions,
                                              const std::string& reason);
+  [[nodiscard]] const Launcher& chooseLauncher(const Compiled& compiled, const Signature& signature,
+                                               const Stack& stack) const;
   /// Returns why PyTorch must run this call after all, or null.
   const char* launch(const EntryPtr& entry, const Signature& signature, Stack& stack);
 

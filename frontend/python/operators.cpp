@@ -134,6 +134,9 @@ void defineTestHooks() {
   defineOperator("take_all_products(bool all) -> ()", [](Stack& stack) {
     options().products = pop(stack).toBool() ? ProductMode::Always : ProductMode::Auto;
   });
+  defineOperator("set_least_donated_bytes(int bytes) -> int", [](Stack& stack) {
+    stack.back() = leastDonatedBytes.exchange(stack.back().toInt());
+  });
   defineOperator("set_replay(str mode) -> ()", [](Stack& stack) {
     options().replay = parseReplayMode(pop(stack).toStringRef());
   });

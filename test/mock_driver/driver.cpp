@@ -3,17 +3,11 @@
 #include <algorithm>
 #include <span>
 
-#include "test/mock_driver/state.h"
+#include "test/mock_driver/graphs.h"
 
 braze::test::MockDriver mockDriver;
 
 namespace {
-
-template <class T>
-CUresult give(T* result, T value) {
-  *result = value;
-  return CUDA_SUCCESS;
-}
 
 int attributeOf(CUdevice_attribute which) {
   switch (which) {
@@ -81,7 +75,9 @@ CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
                                           : CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void**, void**) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** extra) {
+  if (captureLaunch(function, arguments, extra)) return CUDA_SUCCESS;
   braze::test::MockLaunch launch{static_cast<int>(config->gridDimX)};
   launch.sharedBytes = static_cast<int>(config->sharedMemBytes);
   for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
@@ -112,7 +108,8 @@ SUCCEEDS(cuDeviceGetName) SUCCEEDS(cuDeviceGetUuid) SUCCEEDS(cuThreadExchangeStr
 SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleUnload) SUCCEEDS(cuModuleGetFunction)
 SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuMemAlloc) SUCCEEDS(cuMemFree) SUCCEEDS(cuMemGetInfo)
 SUCCEEDS(cuMemcpy) SUCCEEDS(cuMemsetD8) SUCCEEDS(cuStreamCreate) SUCCEEDS(cuStreamDestroy)
-SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuStreamBeginCapture) SUCCEEDS(cuStreamEndCapture)
-SUCCEEDS(cuGraphInstantiateWithFlags) SUCCEEDS(cuGraphLaunch) SUCCEEDS(cuGraphDestroy)
-SUCCEEDS(cuGraphExecDestroy) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventDestroy)
+SUCCEEDS(cuStreamSynchronize) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventDestroy)
 SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuTensorMapEncodeTiled)
+SUCCEEDS(cuGraphNodeGetType) SUCCEEDS(cuGraphMemcpyNodeGetParams) SUCCEEDS(cuGraphMemsetNodeGetParams)
+SUCCEEDS(cuGraphExecMemcpyNodeSetParams) SUCCEEDS(cuGraphExecMemsetNodeSetParams)
+SUCCEEDS(cuKernelGetParamInfo) SUCCEEDS(cuStreamGetGreenCtx)

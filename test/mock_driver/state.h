@@ -2,6 +2,7 @@
 // demand. A process that opens it first gets it in place of libcuda.so.1.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 namespace braze::test {
@@ -12,6 +13,13 @@ struct MockLaunch {
   bool cooperative = false;
   bool startsEarly = false;
   int sharedBytes = 0;
+};
+
+/// The handle of a function points to the number of its parameters, each of which is one word.
+struct MockNode {
+  void* function;
+  std::vector<uint64_t> words;
+  bool takesBuffer;
 };
 
 /// The library's `mockDriver`.
@@ -28,6 +36,10 @@ struct MockDriver {
 
   std::vector<MockLaunch> launches;
   void* contextOfLastLaunch = nullptr;
+
+  bool refusesUpdates = false;
+  int updates = 0;                   ///< of nodes
+  std::vector<MockNode> lastReplay;  ///< as they were when their graph was launched
 };
 
 }  // namespace braze::test

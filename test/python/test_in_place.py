@@ -2,9 +2,10 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 import braze
-from checks import agree, compile_afresh, rand
+from checks import agree, compile_afresh, fusing, rand, replay
 
 
 def by_slice(cache, x, position):
@@ -62,3 +63,43 @@ def test_no_step_goes_over_the_whole_cache(fn, dynamic, device):
 )
 def test_a_copy_stays_where_it_is_needed(fn, device):
     agree(compile_afresh(fn), fn, lambda: arguments(device), calls=2)
+
+
+@pytest.fixture
+def small_tensors_are_donated():
+    before = torch.ops.braze.set_least_donated_bytes(1024)
+    yield
+    torch.ops.braze.set_least_donated_bytes(before)
+
+
+@pytest.mark.parametrize("mode", ["off", "always"])
+def test_a_gradient_takes_the_memory_of_logits_that_nothing_else_holds(
+    mode, device, small_tensors_are_donated
+):
+    def loss(x, w, target):
+        return F.cross_entropy((x @ w).flatten(0, 1), target)
+
+    x, w = rand(device, 2, 8, 8, grad=True), rand(device, 8, 96, grad=True)
+    target, compiled = torch.arange(16, device=device), compile_afresh(loss)
+    want = torch.autograd.grad(loss(x, w, target), (x, w))
+    for retain_graph in (False, False, False, True, False):
+        with replay(mode), fusing():
+            result = compiled(x, w, target)
+            for _ in range(1 + retain_graph):
+                torch.testing.assert_close(
+                    torch.autograd.grad(result, (x, w), retain_graph=retain_graph), want
+                )
+    kernels = braze.explain(compiled, x, w, target, timed=False, backward=True).kernels
+    assert any("out0" not in kernel.source for kernel in kernels)
+
+
+def test_a_result_takes_the_memory_of_a_dead_intermediate_but_of_no_argument(
+    device, small_tensors_are_donated
+):
+    def chain(x):
+        return (x * 2).sort()[0].sin()
+
+    x, fused = rand(device, 16, 64), braze.script(chain)
+    agree(fused, chain, lambda: [rand(device, 16, 64)], calls=3)
+    first, last = braze.explain(fused, x, timed=False).kernels
+    assert "out0" in first.source and "out0" not in last.source

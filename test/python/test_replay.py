@@ -1,4 +1,4 @@
-"""Nobody can tell a replay from plain launches. On the emulator, its steps run in the planned memory."""
+"""Nobody can tell a replay from plain launches. The emulator runs its steps in planned memory."""
 
 import gc
 import random
@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import braze
-from checks import FRONT_ENDS, agree, compile_afresh, counting, rand, replay
+from checks import FRONT_ENDS, agree, counting, rand, replay
 
 WAYS = "script", "compile"
 
@@ -256,3 +256,15 @@ def test_it_recovers_from_a_lack_of_memory():
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.equal(fused(*args), want)
+
+
+def test_a_routine_keeps_the_graphs_of_few_signatures(device):
+    fused, (_, *weights), _ = hot(device)
+
+    def replays(rows):
+        with counting() as counts:
+            fused(torch.zeros(rows, 16, device=device), *weights)
+        return counts["replays"]
+
+    assert [replays(rows) for rows in range(9, 80)] == [0] * 71
+    assert replays(79) > 0 and replays(8) == 0

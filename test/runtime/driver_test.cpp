@@ -1,14 +1,10 @@
 // What Braze asks of the driver, and how it takes a refusal.
 #include <gmock/gmock.h>
 
-#include <filesystem>
-
 #include "csrc/ops/reductions.h"
 #include "runtime/program.h"
-#include "runtime/system/shared_library.h"
 #include "runtime/tune.h"
-#include "test/mock_driver/state.h"
-#include "test/support/processes.h"
+#include "test/mock_driver/with_mock.h"
 #include "test/support/scoped.h"
 
 namespace braze {
@@ -16,18 +12,11 @@ namespace {
 
 using test::MockDriver;
 using test::MockLaunch;
+using test::withMock;
 using testing::Each;
 using testing::ElementsAre;
 using testing::Field;
 using testing::FieldsAre;
-
-void withMock(const std::function<void(MockDriver&)>& body) {
-  test::inNewProcess([&] {
-    const auto folder = std::filesystem::canonical("/proc/self/exe").parent_path();
-    const SharedLibrary library({folder / "libbraze_mock_driver.so"});
-    body(*library.find<MockDriver*>("mockDriver"));
-  });
-}
 
 /// A sum whose parts are spread over `blocks` blocks in the given way.
 Program spreadSum(ParallelType type, int blocks, int64_t steps = 1) {

@@ -26,7 +26,7 @@ fx.node.has_side_effect(torch.ops.braze_streams.wait.default)
 
 
 def keep_waits(module: fx.GraphModule) -> None:
-    """In Dynamo's graph. AOTAutograd would call these methods while it traces, and then drop them."""
+    """In Dynamo's graph. AOTAutograd would call these methods as it traces, and drop them."""
     graph = module.graph
     waits = [x for x in graph.nodes if x.op == "call_method" and x.target in _WAITS]
     for node in waits:
