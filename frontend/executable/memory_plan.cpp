@@ -9,9 +9,10 @@
 namespace braze::frontend {
 namespace {
 
-/// A piece may raise the peak by this share of all that a call holds, or by those bytes.
+/// A piece may raise the peak by this share of all that a call holds, within those bounds.
 constexpr double kSlack = 0.015;
 constexpr int64_t kLeastSlackBytes = 1 << 20;
+constexpr int64_t kMostSlackBytes = 16 << 20;
 
 /// For each step, the buffers that die with it.
 std::vector<std::vector<int>> deathsOf(const Executable& executable) {
@@ -45,8 +46,8 @@ std::vector<Piece> cutIntoPieces(const Executable& executable) {
     peak = std::max(peak, live += born[step]);
     for (const int buffer : deaths[step]) live -= buffers[buffer].bytes;
   }
-  const int64_t budget =
-      peak + std::max(kLeastSlackBytes, static_cast<int64_t>(kSlack * static_cast<double>(peak)));
+  const int64_t budget = peak + std::clamp(static_cast<int64_t>(kSlack * static_cast<double>(peak)),
+                                           kLeastSlackBytes, kMostSlackBytes);
 
   std::vector<Piece> pieces;
   std::vector<int64_t> inArena(steps);  // at each step

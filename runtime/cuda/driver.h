@@ -97,4 +97,19 @@ class CurrentContext {
   CUcontext previous_ = nullptr;
 };
 
+/// For calls that are no part of a graph under capture, which CUDA would otherwise take for errors.
+class OutsideCapture {
+ public:
+  explicit OutsideCapture(CUcontext context) : current_(driver(), context) { exchange(); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+  ~OutsideCapture() { exchange(); }
+
+ private:
+  void exchange() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
+
+  CurrentContext current_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
 }  // namespace braze

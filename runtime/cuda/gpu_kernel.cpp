@@ -18,21 +18,6 @@ constexpr int64_t kLeastSpreadBlocks = 16;
 /// Padding more blocks on one multiprocessor would leave it too little L1.
 constexpr int64_t kMostSpreadTogether = 6;
 
-/// For calls that are no part of a graph under capture, which CUDA would otherwise take for errors.
-class OutsideCapture {
- public:
-  explicit OutsideCapture(CUcontext context) : current_(driver(), context) { exchange(); }
-  OutsideCapture(const OutsideCapture&) = delete;
-  OutsideCapture& operator=(const OutsideCapture&) = delete;
-  ~OutsideCapture() { exchange(); }
-
- private:
-  void exchange() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
-
-  CurrentContext current_;
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
-
 class LaunchConfig {
  public:
   LaunchConfig(const LaunchShape& shape, CUstream stream)

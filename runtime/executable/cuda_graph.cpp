@@ -20,6 +20,12 @@ CudaGraph::CudaGraph(CapturedGraph captured, std::vector<std::vector<Relocation>
   driver().cuCtxGetCurrent(&context_);
 }
 
+CudaGraph::~CudaGraph() {
+  const OutsideCapture outside(context_);
+  executable_.reset();
+  captured_.graph.reset();
+}
+
 bool CudaGraph::launch(std::span<const uint64_t> bases, void* stream) {
   const CurrentContext current(driver(), context_);
   const std::lock_guard lock(mutex_);

@@ -16,6 +16,9 @@ class CudaGraph {
  public:
   /// `relocations` has a list for each node.
   CudaGraph(CapturedGraph captured, std::vector<std::vector<Relocation>> relocations);
+  CudaGraph(const CudaGraph&) = delete;
+  CudaGraph& operator=(const CudaGraph&) = delete;
+  ~CudaGraph();
 
   /// Any thread may call it. False, with nothing launched, if the driver refuses.
   [[nodiscard]] bool launch(std::span<const uint64_t> bases, void* stream);

@@ -39,7 +39,8 @@ class Comparison {
         offset = aligned + kHalf;
       } else if (const auto half = pointerAt(offset, kHalf)) {
         found_.relocations.push_back(*half);
-      } else {
+      } else if (!isHostPointer(
+                     {offset, valueAt(first_, offset, kHalf), valueAt(second_, offset, kHalf)})) {
         found_.unexplained.push_back(wordAt(aligned));
       }
     }
@@ -80,7 +81,8 @@ class Comparison {
       }
       return false;
     };
-    return host_.holds(word.first) && host_.holds(word.second) && !anyOf(probes_, movesWith);
+    const auto isOfHost = [&](uint64_t value) { return value == 0 || host_.holds(value); };
+    return isOfHost(word.first) && isOfHost(word.second) && !anyOf(probes_, movesWith);
   }
 
   /// The upper half is the same in both captures, so nothing else would show a pointer in two

@@ -268,3 +268,34 @@ def test_a_routine_keeps_the_graphs_of_few_signatures(device):
 
     assert [replays(rows) for rows in range(9, 80)] == [0] * 71
     assert replays(79) > 0 and replays(8) == 0
+
+
+@pytest.mark.gpu
+def test_an_operator_that_synchronizes_unannounced_ends_a_graph():
+    def selected(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+        rows = torch.where(layers(x, w, b)[:, 8] > 0)[0]
+        return layers(x.narrow(0, (x[0] > 0).sum() % 4, 4), w, b) + rows.sum()
+
+    fused = braze.script(selected)
+    with counting() as counts:
+        for seed in range(6):
+            agree(
+                fused,
+                selected,
+                lambda s=seed: [rand("cuda", 8, 16, seed=s), *arguments("cuda")[1:]],
+            )
+    assert counts["replays"] > 0
+
+
+@pytest.mark.gpu
+@torch.no_grad()
+def test_a_graph_outlives_the_thread_that_captured_it():
+    fused = braze.script(Block(128).to("cuda", torch.bfloat16).eval())
+    x, seen = rand("cuda", 5, 128, 16, 16, dtype=torch.bfloat16), []
+    thread = threading.Thread(target=torch.no_grad()(lambda: seen.append(fused(x, x))))
+    thread.start()
+    thread.join()
+    torch.cuda.synchronize()
+    with counting() as counts:
+        torch.testing.assert_close([fused(x, x) for _ in range(3)], seen * 3, rtol=0, atol=0)
+    assert counts["replays"] >= 3

@@ -82,7 +82,7 @@ def _may_change_between(first: fx.Node, last: fx.Node) -> bool:
 
 class _FusedKernels(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.seen = False
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -96,6 +96,7 @@ def _group_heads(node: fx.Node) -> None:
     if not all(_repeats_heads(x) and not _may_change_between(x, node) for x in repeated.values()):
         return
     examples = {name: _example(x) for name, x in node.kwargs.items()}
+    examples["enable_gqa"] = True
     if not statically_known_true(examples["query"].size(-3) == examples["key"].size(1)):
         return
     for name, operand in repeated.items():
@@ -104,7 +105,7 @@ def _group_heads(node: fx.Node) -> None:
     if not statically_known_true(examples["key"].size(1) == examples["value"].size(1)):
         return
     with examples["query"].fake_mode, _FusedKernels() as kernels:
-        F.scaled_dot_product_attention(**examples | {"enable_gqa": True})
+        F.scaled_dot_product_attention(**examples)
     if kernels.seen:
         grouped = {name: _first_of_each_group(x.args[0]) for name, x in repeated.items()}
         node.kwargs = {**node.kwargs, **grouped, "enable_gqa": True}

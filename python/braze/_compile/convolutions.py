@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, fx
 from torch._dispatch.python import enable_python_dispatcher
 
-from braze._compile.strides import memory_order
+from braze._compile.views import memory_order
 
 aten = torch.ops.aten
 
@@ -141,12 +141,13 @@ class _Relayout:
     @staticmethod
     def _compute_example(node: fx.Node) -> None:
         args, kwargs = fx.map_arg((node.args, node.kwargs), lambda x: x.meta["val"])
+        mode: Any = torch._guards.detect_fake_mode(args)
         with (
-            torch._guards.detect_fake_mode(args),
+            mode,
             enable_python_dispatcher(),
             torch._C._DisableAutocast(),
             torch.no_grad(),
-        ):  # type: ignore[union-attr,attr-defined]
+        ):
             node.meta["val"] = node.target(*args, **kwargs)  # type: ignore[operator]
 
 

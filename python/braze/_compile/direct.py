@@ -10,8 +10,8 @@ from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from torch.utils._pytree import tree_leaves
 
 from braze._compile.graphs import Boxed
-from braze._compile.strides import memory_order
 from braze._compile.unused_results import Variants, tangents_of
+from braze._compile.views import memory_order
 from braze._library import address_of, bind, calls, ops
 
 

@@ -108,7 +108,8 @@ class _Rewriter:
         self._graph.erase_node(node)
 
     def _rewrite_write(self, node: fx.Node) -> None:
-        *outer, write = _nested_writes(node)
+        writes: list[Any] = _nested_writes(node)
+        *outer, write = writes
         base: Any = node.args[0]
         operands = [base]
         fx.map_arg((write.args[1:], write.kwargs), operands.append)
@@ -136,7 +137,7 @@ class _Rewriter:
         for dead in (*outer, write):
             self._graph.erase_node(dead)
 
-    def _view(self, node: fx.Node, writes: list[fx.Node]) -> Any:
+    def _view(self, node: fx.Node, writes: list[Any]) -> Any:
         view: Any = node.args[0]
         for write in writes:
             view = self._add(

@@ -1,7 +1,6 @@
 """Cuts AOTAutograd's joint graph into a forward and a backward graph."""
 
 import itertools
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +14,8 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from braze._compile.convolutions import keep_channels_last
 from braze._compile.encoder import PINNED
+from braze._compile.ordering import free_early
+from braze._compile.views import base_of
 from braze._library import ops
 
 aten = torch.ops.aten
@@ -117,23 +118,12 @@ def _unwrap_second_draws(graph: fx.Graph) -> None:
         graph.erase_node(node)
 
 
-def _is_view(node: fx.Node) -> bool:
-    source: Any = node.args[0] if node.target is operator.getitem else node
-    return bool(getattr(source.target, "is_view", False))
-
-
-def _base_of(node: fx.Node) -> fx.Node:
-    while _is_view(node):
-        node = node.args[0]  # type: ignore[assignment]
-    return node
-
-
 def _inputs_that_eager_saves(joint: fx.GraphModule) -> Iterator[str]:
     """Those that a derivative reads, and those that a checkpoint reads again."""
     for node in _calls(joint):
         is_backward = node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")
         if is_backward or partitioners.must_recompute(node):
-            yield from (_base_of(x).name for x in node.all_input_nodes)
+            yield from (base_of(x).name for x in node.all_input_nodes)
 
 
 def _may_change_unseen(node: fx.Node) -> bool:
@@ -150,7 +140,7 @@ def _copy_saved_inputs(graph: fx.Graph, results: int, saved_by_eager: set[str]) 
     output = graph.output_node()
     values: list[Any] = list(output.args[0])  # type: ignore[arg-type]
     for i, node in itertools.islice(enumerate(values), results, None):
-        base = _base_of(node)
+        base = base_of(node)
         if base.op != "placeholder" or base.name in saved_by_eager:
             continue
         if _may_change_unseen(base):
@@ -179,6 +169,7 @@ def partition(
     for node in _calls(forward) + _calls(backward):
         if node.name in recomputed:
             node.meta[PINNED] = True
+    free_early(backward.graph)
     _unwrap_first_draws(forward.graph)
     _unwrap_second_draws(backward.graph)
     _copy_saved_inputs(forward.graph, num_fwd_outputs, saved_by_eager)
