@@ -87,7 +87,7 @@ struct Executable {
   int unfused = 0;                ///< what a call adds to those counters
   int fallbacks = 0;
 
-  /// Roughly, since an operator may launch several kernels.
+  /// Roughly, since an operator may launch several kernels, or none.
   [[nodiscard]] int launches() const;
   /// Its operands, with each buffer at the address that is given for it.
   [[nodiscard]] Tensors operandsOf(const Step& step,

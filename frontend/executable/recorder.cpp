@@ -90,11 +90,11 @@ class Recorder final : public Observer {
       instruction.call(stack);
     }
     if (instruction.schema == nullptr) return;
-    const Tensors results = tensorsIn(top());
-    const bool allocates = describeResults(results, step);
-    // Any other is a view, or has returned its operand.
-    if (allocates || results.empty() || (instruction.writes & kTensorMemory) != 0)
-      add(std::move(step));
+    const bool allocates = describeResults(tensorsIn(top()), step);
+    // Only a step is tried under capture, which shows whether it reads data on the host. A view
+    // may do so if it takes a second tensor, as `narrow` can.
+    const bool isMereView = !instruction.movesData && !allocates && step.operands.size() == 1;
+    if (!isMereView) add(std::move(step));
   }
 
   void noteKernels(const Kernels& kernels) override {

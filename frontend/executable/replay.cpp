@@ -138,10 +138,10 @@ class Frame {
   }
 
   void keep(const TensorRef& recorded, const at::Tensor& result, int step) {
-    if (recorded.buffer == kNoBuffer || executable_.buffers[recorded.buffer].firstStep != step)
-      return;
+    if (recorded.buffer == kNoBuffer) return;
     TORCH_INTERNAL_ASSERT(recorded.hasLayoutOf(result),
                           "a step's result has another layout than was recorded");
+    if (executable_.buffers[recorded.buffer].firstStep != step) return;
     if (executable_.device.is_cuda()) return hold(recorded.buffer, result.storage());
     std::memcpy(std::bit_cast<void*>(addresses_[recorded.buffer]), result.storage().data(),
                 executable_.buffers[recorded.buffer].bytes);

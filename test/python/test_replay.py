@@ -3,6 +3,7 @@
 import gc
 import random
 import threading
+from functools import partial
 
 import pytest
 import torch
@@ -271,31 +272,42 @@ def test_a_routine_keeps_the_graphs_of_few_signatures(device):
 
 
 @pytest.mark.gpu
-def test_an_operator_that_synchronizes_unannounced_ends_a_graph():
+@pytest.mark.parametrize("first", [-1.0, 1.0])
+def test_an_operator_that_reads_data_on_the_host_unannounced_ends_a_graph(first):
+    """In the call that is recorded, `where` may give no elements, and `narrow` only a view."""
+
     def selected(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
-        rows = torch.where(layers(x, w, b)[:, 8] > 0)[0]
-        return layers(x.narrow(0, (x[0] > 0).sum() % 4, 4), w, b) + rows.sum()
+        y = layers(x, w, b)
+        rows = torch.where(x[:, 0] > 0)[0]
+        return layers(y.narrow(0, (x[1] > 0).sum() % 4, 4), w, b) + rows.sum()
+
+    def changing(seed):
+        x = rand("cuda", 8, 16, seed=seed)
+        return x if seed else x.abs() * first, *arguments("cuda")[1:]
 
     fused = braze.script(selected)
     with counting() as counts:
         for seed in range(6):
-            agree(
-                fused,
-                selected,
-                lambda s=seed: [rand("cuda", 8, 16, seed=s), *arguments("cuda")[1:]],
-            )
+            agree(fused, selected, partial(changing, seed))
     assert counts["replays"] > 0
 
 
 @pytest.mark.gpu
-@torch.no_grad()
 def test_a_graph_outlives_the_thread_that_captured_it():
     fused = braze.script(Block(128).to("cuda", torch.bfloat16).eval())
     x, seen = rand("cuda", 5, 128, 16, 16, dtype=torch.bfloat16), []
-    thread = threading.Thread(target=torch.no_grad()(lambda: seen.append(fused(x, x))))
+
+    @torch.no_grad()
+    def call():
+        torch.manual_seed(0)
+        seen.append(fused(x, x))
+
+    thread = threading.Thread(target=call)
     thread.start()
     thread.join()
     torch.cuda.synchronize()
     with counting() as counts:
-        torch.testing.assert_close([fused(x, x) for _ in range(3)], seen * 3, rtol=0, atol=0)
+        for _ in range(3):
+            call()
+    torch.testing.assert_close(seen[1:], seen[:1] * 3, rtol=0, atol=0)
     assert counts["replays"] >= 3
