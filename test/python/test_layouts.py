@@ -140,3 +140,21 @@ def test_attention_takes_grouped_heads_as_they_are(way, device):
     agree(compiled, attend, lambda: arguments(grad=True))
     [kernel] = braze.explain(compiled, *arguments(grad=False), timed=False).kernels
     assert kernel.operators == ("aten::mul",)
+
+
+def test_constants_groups_and_transposed_convolutions_take_the_new_layout(device):
+    def fn(x, w, b):
+        h = F.conv2d(x, w, b, groups=2) * torch.tensor([1.0, 2.0, 3.0, 4.0]).to(x)
+        h = F.interpolate(torch.where(h > 0, h, h.mean()), scale_factor=2.0)
+        return F.conv_transpose2d(F.pad(h, (1, 0)), w, b, groups=2).softmax(1)
+
+    def arguments():
+        shapes = (2, 4, 6, 6), (4, 2, 3, 3), (4,)
+        return [(rand(device, *x) / 4).half().requires_grad_() for x in shapes]
+
+    with fusing():
+        got, want = (observe(f, arguments()) for f in (compile_afresh(fn), fn))
+    for name, value in want.items():
+        if isinstance(value, torch.Tensor):
+            assert got[name].stride() == value.stride()
+            assert torch.dist(got[name].float(), value.float()) <= 2e-2 * value.float().norm()

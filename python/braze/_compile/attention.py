@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import fx
+from torch._subclasses import FakeTensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -97,6 +98,10 @@ def _group_heads(node: fx.Node) -> None:
         return
     examples = {name: _example(x) for name, x in node.kwargs.items()}
     examples["enable_gqa"] = True
+    if not all(
+        isinstance(examples[x], FakeTensor) and examples[x].dim() == 4 for x in _PARAMETERS[:3]
+    ):
+        return
     if not statically_known_true(examples["query"].size(-3) == examples["key"].size(1)):
         return
     for name, operand in repeated.items():
