@@ -1,6 +1,6 @@
 #include "frontend/executable/eligibility.h"
 
-#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/core/function_schema.h>
 
 #include <array>
 #include <string_view>
@@ -18,11 +18,6 @@ constexpr std::array<std::string_view, 14> kUnrepeatable = {
     "fft",  "stft",     "linalg_",       "rnn",           "lstm",       "aten::gru",    "ctc_loss",
     "cslt", "_sparse_", "requires_grad", "backward_hook", "pin_memory", "share_memory", "rename"};
 
-bool hasTag(const c10::FunctionSchema& schema, at::Tag tag) {
-  const auto handle = c10::Dispatcher::singleton().findSchema(schema.operator_name());
-  return handle && handle->hasTag(tag);
-}
-
 bool isIndexing(const c10::FunctionSchema& schema) {
   return schema.name().starts_with("aten::") && schema.argumentIndexWithName("indices") &&
          schema.name().find("index") != std::string::npos;
@@ -30,9 +25,7 @@ bool isIndexing(const c10::FunctionSchema& schema) {
 
 bool isRepeatableOperator(const c10::FunctionSchema& schema) {
   const std::string& name = schema.name();
-  const bool givesTensors = anyOf(schema.returns(), [](const c10::Argument& result) {
-    return result.type()->str().find("Tensor") != std::string::npos;
-  });
+  const bool givesTensors = anyOf(schema.returns(), mentionsTensors);
   const bool isForItsEffect =
       name.starts_with("aten::_assert") || name.starts_with("aten::_foreach");
   if (!name.starts_with("aten::") || !(givesTensors || isForItsEffect)) return false;

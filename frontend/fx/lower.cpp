@@ -27,10 +27,6 @@ c10::TypePtr withoutOptional(const c10::TypePtr& type) {
   return type->kind() == TypeKind::OptionalType ? type->containedType(0) : type;
 }
 
-bool mentionsTensors(const c10::Argument& argument) {
-  return argument.type()->str().find("Tensor") != std::string::npos;
-}
-
 /// FX passes Python numbers for tensors, which the dispatcher wants wrapped.
 BoxedCall callWithNumbersWrapped(const torch::jit::Operator& op) {
   std::vector<size_t> tensorDepths;

@@ -27,9 +27,7 @@ bool isView(const c10::FunctionSchema& schema) {
 
 /// Whether an operator that Braze does not translate may draw random numbers.
 bool mayDraw(const c10::FunctionSchema& schema) {
-  if (!schema.name().starts_with("aten::")) return true;
-  const auto handle = c10::Dispatcher::singleton().findSchema(schema.operator_name());
-  return handle && handle->hasTag(at::Tag::nondeterministic_seeded);
+  return !schema.name().starts_with("aten::") || hasTag(schema, at::Tag::nondeterministic_seeded);
 }
 
 void logUnfused(const Instruction& instruction, CallLog& log) {
@@ -86,6 +84,15 @@ void classifyOperator(Instruction& instruction, const c10::FunctionSchema& schem
 
 const c10::FunctionSchema& schemaOf(const char* name, const char* overload) {
   return c10::Dispatcher::singleton().findSchemaOrThrow(name, overload).schema();
+}
+
+bool hasTag(const c10::FunctionSchema& schema, at::Tag tag) {
+  const auto handle = c10::Dispatcher::singleton().findSchema(schema.operator_name());
+  return handle && handle->hasTag(tag);
+}
+
+bool mentionsTensors(const c10::Argument& argument) {
+  return argument.type()->str().find("Tensor") != std::string::npos;
 }
 
 BoxedCall makeList(c10::TypePtr elementType, size_t length) {

@@ -1,6 +1,8 @@
 // The form in which every front end hands over its graphs: a list of boxed calls on registers.
 #pragma once
 
+#include <ATen/core/enum_tag.h>
+#include <ATen/core/function_schema.h>
 #include <ATen/core/ivalue.h>
 
 #include <cstdint>
@@ -89,6 +91,10 @@ void classifyOperator(Instruction& instruction, const c10::FunctionSchema& schem
 
 /// Of an operator that the dispatcher has.
 [[nodiscard]] const c10::FunctionSchema& schemaOf(const char* name, const char* overload);
+/// False for an operator that the dispatcher lacks.
+[[nodiscard]] bool hasTag(const c10::FunctionSchema& schema, at::Tag tag);
+/// Whether its type is a tensor, or holds any.
+[[nodiscard]] bool mentionsTensors(const c10::Argument& argument);
 
 /// Calls that build and take apart containers.
 [[nodiscard]] BoxedCall makeList(c10::TypePtr elementType, size_t length);

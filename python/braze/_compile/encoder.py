@@ -12,6 +12,7 @@ import torch
 from torch import fx
 from torch._ops import OpOverload
 
+from braze._compile.schemas import by_name
 from braze._library import calls
 
 Encoded = tuple[Any, ...]
@@ -162,7 +163,7 @@ class Encoder:
 
     def _add_operator(self, node: fx.Node, target: Any, args: Any, kwargs: Any) -> None:
         schema, example = target._schema, node.meta.get("val")
-        given = dict(zip((a.name for a in schema.arguments), args, strict=False), **kwargs)
+        given = by_name(schema, args, kwargs)
         operands = [
             self._operand(given[a.name]) if a.name in given else ("default",)
             for a in schema.arguments

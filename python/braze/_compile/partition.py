@@ -15,6 +15,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 from braze._compile.convolutions import keep_channels_last
 from braze._compile.encoder import PINNED
 from braze._compile.ordering import free_early
+from braze._compile.schemas import by_name
 from braze._compile.views import base_of
 from braze._library import ops
 
@@ -74,7 +75,7 @@ def _device_of(node: fx.Node) -> torch.device:
 
 def _drops_nothing(op: Any, args: list[Any], kwargs: dict[str, Any]) -> bool:
     """Attention counts as random even without dropout."""
-    given = dict(zip((x.name for x in op._schema.arguments), args, strict=False), **kwargs)
+    given = by_name(op._schema, args, kwargs)
     return any(
         x.name == "dropout_p" and given.get(x.name, x.default_value) == 0
         for x in op._schema.arguments

@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from braze._compile.views import traced_size
+
 # cuBLAS is several times slower unless each dense axis has a multiple of this many half floats.
 _VECTOR = 8
 # Below these, the copies cost more than the faster product saves.
@@ -31,8 +33,7 @@ def _padded(matrix: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def _pays_for_copies(a: Tensor, b: Tensor) -> bool:
-    sizes: list[Any] = [*a.shape, b.size(1)]
-    m, k, n = (size if isinstance(size, int) else size.node.hint or 0 for size in sizes)
+    m, k, n = map(traced_size, (*a.shape, b.size(1)))
     return bool(m * k * n >= max(_LEAST_TERMS, _LEAST_TERMS_PER_ELEMENT * (m * k + k * n + m * n)))
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import fx
 
+from braze._compile.schemas import by_name
+
 _RUNNING = "running_mean", "running_var"
 
 
@@ -21,8 +23,8 @@ def _before_update(value: Any) -> Any:
     if schema is None or "batch_norm" not in schema.name or "functional" not in schema.name:
         return None
     names = dict(enumerate(_RUNNING, len(schema.returns) - len(_RUNNING)))
-    given = dict(zip((argument.name for argument in schema.arguments), norm.args, strict=False))
-    return given.get(names.get(position))
+    given = by_name(schema, norm.args, {})
+    return given.get(names.get(position, ""))
 
 
 def hide_running_statistics(graph: fx.Graph, meta: Any) -> None:

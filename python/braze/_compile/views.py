@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from torch import Tensor, fx
+from torch import SymInt, Tensor, fx
 
 
 def is_view(node: fx.Node) -> bool:
@@ -17,10 +17,11 @@ def base_of(node: fx.Node) -> fx.Node:
     return node
 
 
+def traced_size(size: int | SymInt) -> int:
+    """Its value in the call that was traced, or 0 if that depends on data."""
+    return size if isinstance(size, int) else size.node.hint or 0
+
+
 def memory_order(example: Tensor) -> list[int]:
     """The axes of a dense tensor, from the largest stride to the smallest."""
-
-    def first_value(stride: object) -> int:
-        return stride if isinstance(stride, int) else stride.node.hint or 0  # type: ignore[attr-defined]
-
-    return sorted(range(example.dim()), key=lambda axis: -first_value(example.stride(axis)))
+    return sorted(range(example.dim()), key=lambda axis: -traced_size(example.stride()[axis]))
